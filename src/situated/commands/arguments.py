@@ -90,7 +90,7 @@ def run_options(workers: int | None, cluster: Any, time_limit: float | None, ove
     Args:
         workers: How many worker processes to use, 0 for none, or None to leave it to the run.
         cluster: The address of a Dask scheduler, a client, or None.
-        time_limit: The seconds that one step may take. A limit needs a worker to stop, so it brings one.
+        time_limit: The seconds that one step may take. Only a worker can be stopped, so a limit starts at least one.
         overwrite: Whether to replace what the folder holds.
     """
     processes = parse(_Processes, to_plain({"workers": workers, "time_limit": time_limit}), "")

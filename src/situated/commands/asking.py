@@ -1,4 +1,7 @@
-"""What the commands that run an experiment of their own have in common."""
+"""What the commands that run an experiment of their own have in common.
+
+An experiment, such as a scan, chooses its own arms and runs them into one folder in rounds.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

@@ -38,7 +38,7 @@ _INTRODUCTIONS = {
 }
 """The bundled studies that the demo runs, in order, each with the words that introduce it."""
 _ROBOT = {"quadruped": "A robot's MJCF and its exported policy. Staying up is not enough: it must also keep its speed."}
-"""The same for the study that is run only if the `_ROBOT_PACKAGES` are installed."""
+"""The name and the introduction of the study that is run only if the `_ROBOT_PACKAGES` are installed."""
 _ROBOT_PACKAGES = ("mujoco", "onnx", "onnxruntime")
 
 _PUBLISHED_LENSES = ("aggregate", "profile", "physical", "tokens")
@@ -70,7 +70,7 @@ class DemoFindings(Record):
     """Whether every figure agrees."""
     checks: list[FigureCheck]
     studies: dict[str, RunOverview]
-    """By the study's name."""
+    """Each run's overview, by the study's name."""
 
 
 class Demonstration(Answer[DemoFindings]):
@@ -113,7 +113,7 @@ def demo(folder: str | Path = "runs/demo") -> dict[str, Any]:
     ONNX and ONNX Runtime are installed.
 
     Args:
-        folder: Where to keep the evidence, in a folder for each study. An earlier demo's is replaced.
+        folder: Where to keep the evidence, in a folder for each study. An earlier demo's evidence is replaced.
 
     Returns:
         The JSON of `situated demo`, as a dict. `"checks"` has each figure as published and as measured,

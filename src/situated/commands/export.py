@@ -41,7 +41,7 @@ def export(
         Nothing.
 
     Raises:
-        InputError: If the format is unknown, or steps are asked for and none is stored.
+        InputError: If the format is unknown, or steps are asked for and the evidence stores none.
 
     Example:
         >>> import polars as pl

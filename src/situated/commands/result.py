@@ -47,8 +47,8 @@ class Result:
 
     An episode's `outcome` is "autonomous" or "assisted" for a success without help or with it. Otherwise it is
     "failure", "aborted", "error" or "unscored". An arm's `success_rate` counts both kinds of success among all its
-    episodes, and its `autonomous_rate` only the first. An `interval` is at 95%, and is null unless the episodes are a
-    random sample.
+    episodes, and its `autonomous_rate` only the first. An `interval` is a 95% confidence interval, and is null unless
+    the episodes are a random sample.
 
     Attributes:
         arms: A row for each controller and arm, with its counts of outcomes, rates, intervals and means. Each changed
@@ -58,7 +58,7 @@ class Result:
         failures: A row for each episode that failed, was aborted or ended in error, with `why` in words.
         requirements: A dict for each requirement on each of its arms, with its `verdict` of "pass", "fail" or
             "inconclusive", and its `value` and `bounds`.
-        warnings: Sentences on what may make the figures mislead, such as an arm whose change had no effect.
+        warnings: Sentences on what may make the results misleading, such as an arm whose change had no effect.
         figures: The report's Plotly figures, by title.
         folder: The path of the evidence. A temporary folder lasts only as long as the result.
 
@@ -101,7 +101,7 @@ class Result:
 
     @cached_property
     def warnings(self) -> list[str]:
-        """Sentences on what may make the figures mislead."""
+        """Sentences on what may make the results misleading."""
         idle_arms = find_arms_without_effect(self._evidence, self._summary)
         return [*collect_warnings(self._evidence, self._summary, idle_arms), *describe_unanswered(self._evidence)]
 
@@ -129,9 +129,9 @@ class Result:
 
         Args:
             arm: The episodes' arm. By default it is every arm.
-            seed: Their seed. By default it is every seed.
-            task: Their task, by name or number. By default it is every task.
-            controller: Their controller. By default it is every controller.
+            seed: The episodes' seed. By default it is every seed.
+            task: The episodes' task, by name or number. By default it is every task.
+            controller: The episodes' controller. By default it is every controller.
 
         Returns:
             A Polars frame with a row for each step. A signal, such as `state` or `command`, is a list of its channels.
@@ -148,7 +148,7 @@ class Result:
         evidence = self._evidence
         task_number = None
         if task is not None:
-            task_number = evidence.resolve_episode(evidence.controllers[0], None, task, None).task
+            task_number = evidence.resolve_episode(evidence.controllers[0], arm=None, task=task, seed=None).task
         selection = Selection(controller, arm, task_number, seed)
         _, steps, _ = read_episodes_with_steps(evidence, selection, self._study, may_import=False)
         return steps
@@ -171,15 +171,16 @@ class Result:
     ) -> "Comparison":
         """Compare arms, controllers, runs or scans, as `situated.compare` does with this result as its evidence.
 
-        Two arms get a verdict and the lenses. One arm is set against every other. With none, all arms are sorted into
-        classes. With `versus` or `against`, the named arm, or else each arm, is compared with itself on the other side.
+        With two arms named, it tests their difference and compares them under each lens. With one, every other arm is
+        compared with it. With none, all arms are sorted into equivalence classes. With `versus` or `against`, the named
+        arm, or else each arm, is compared with itself on the other side.
 
         Args:
-            first: The arm of the first side. A folder of evidence that is given here alone is taken for `against`.
+            first: The arm of the first side. A folder of evidence that is given here alone is treated as `against`.
             second: The arm of the second side. With `versus` or `against`, it defaults to the first side's.
             controller: Which controller to use, if the study has several.
             versus: The controller of the second side.
-            against: The evidence of the second side, in any of the forms that evidence takes.
+            against: The evidence of the second side, as a `Result`, a folder or an answer that has one.
             margin: The largest difference in a rate, or share of a scan's margin, that counts as equivalent. For a gate
                 it defaults to 0.05, or to 0.2 for scans.
             confidence: The confidence of the intervals and the tests, from 0.5 to 0.999999.
@@ -187,7 +188,7 @@ class Result:
                 channel and step.
             lenses: Lenses of your own, by name or in a list. Each is a function of an episode's step rows, or an entry
                 such as "file.py:name".
-            replay: Whether to import the code that loaded evidence names, where steps are needed that are not stored.
+            replay: Whether loaded evidence may import its study's code, to run episodes again whose steps are needed.
             stop_early: Whether to read the seeds in order, and only until the difference in rates is decided.
             fail_if: "worse" adds a `gate`, which passes only if the second side is shown to lose no more than the
                 margin.
@@ -230,7 +231,7 @@ class Result:
         """Give the outcomes and verdicts as plain lists and dicts.
 
         Args:
-            controller: The only controller whose results to give. The rankings still have all.
+            controller: The only controller whose results to give. The rankings still include every controller.
 
         Returns:
             The JSON of `situated run`, with `arms`, `failures`, `requirements`, `rankings`, `warnings` and the
@@ -247,7 +248,7 @@ class Result:
         """Write the requirements' verdicts as JUnit XML, which a CI service can show as tests.
 
         Args:
-            file: Where to write it. It replaces only an earlier file of its kind, or an empty one.
+            file: Where to write it. It replaces only an earlier JUnit file from situated, or an empty file.
 
         Example:
             >>> import situated
@@ -287,7 +288,7 @@ class Result:
     def _write_report(self, file: str | Path | None = None, overview: RunOverview | None = None) -> Path:
         """Write the page, by default into the evidence folder, and give its path.
 
-        An `overview` saves making it again, or has only one of the controllers.
+        Pass an `overview` to save building it again, or to report on only one controller.
         """
         path = self.folder / PAGE if file is None else resolve_user_path(file)
         if overview is None:

@@ -1,4 +1,4 @@
-"""The answers that evidence can hold, and the check that its episodes bear one out, whether or not it has a seal."""
+"""Opening the answer that evidence holds, and checking its claims against the episodes, whether or not it is sealed."""
 
 import math
 from typing import Any

@@ -27,11 +27,11 @@ def wrap(
 ) -> gymnasium.Env[Any, Any]:
     """Put a Gymnasium environment behind a stack, so as to train against the faults that a study tests.
 
-    The wrapper runs the very stages that a study runs. A parameter may be a distribution, as in `[sample]`, and is
-    then drawn at each reset. The environment is reset and stepped a few times first, to learn what it gives.
+    The wrapper runs the same stages as a study does. A parameter may be a distribution, as in `[sample]`, and is
+    then drawn at each reset. The environment is reset and stepped a few times first, to find out what it returns.
 
     Args:
-        env: One environment, which is no vector.
+        env: A single environment. A vector environment is not accepted.
         stack: The keys of a study's `[stack]`, or a TOML file that has one, such as a scan's budget.toml.
         widen: Whether to widen the observation space if a stage can take readings outside it. Loading a saved
             Stable-Baselines3 model needs False.
@@ -40,9 +40,9 @@ def wrap(
             `world.not_sensors`.
 
     Returns:
-        An environment behind that stack, which can be pickled. The `info` of `reset` has what was `"drawn"`, and
-        with a monitor that of `step` has `"alarm"` and `"intervened"`. An abort is a truncation, and what a study
-        would record as an error is raised as a `RuntimeError`.
+        An environment behind that stack, which can be pickled. The `info` of `reset` has the sampled parameters under
+        `"drawn"`. With a monitor, the `info` of `step` has `"alarm"` and `"intervened"`. An abort is a truncation, and
+        what a study would record as an error is raised as a `RuntimeError`.
 
     Raises:
         InputError: If the stack is not valid, or does not fit the environment.

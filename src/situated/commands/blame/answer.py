@@ -23,20 +23,20 @@ _MOST_BARS = 20
 _MOST_NAMED = 4
 """The most changes that one sentence names."""
 _TIE = 1e-12
-"""Parts that differ by less than this differ only by rounding."""
+"""Shapley values that differ by less than this differ only by rounding."""
 
 
 class Blame(StoredAnswer[BlameFindings]):
-    """Which of an arm's changes its loss is due to. It is a dict with the JSON of `situated blame`.
+    """How an arm's loss of success is shared among its changes. It is a dict with the JSON of `situated blame`.
 
     `rates` has the success rates of the reference and of the arm, and `loss` is their difference. Each of `changes` has
-    what it loses `alone`, its `shapley` value with an `interval`, and that value's `share` of the loss, which is None
-    unless the data show a loss. `interactions` says how each pair acts together, and `smallest_failing` has the
-    smallest sets of changes that are shown to fail the requirement. `metrics` shares out the movement of each metric's
-    mean, if the study has any.
+    the loss that it causes `alone`, its `shapley` value with an `interval`, and that value's `share` of the loss, which
+    is None unless the data show a loss. `interactions` says how each pair acts together, and `smallest_failing` has the
+    smallest sets of changes that are shown to fail the requirement. `metrics` attributes the change in each metric's
+    mean in the same way, if the study has any.
 
     Attributes:
-        table: A data frame with a row for each change.
+        table: A Polars frame with a row for each change.
         figures: The report's Plotly figures, by title.
 
     Example:

@@ -11,7 +11,7 @@ def split_into_changes(arm: Arm, reference: Arm) -> dict[str, Table]:
     """Gather an arm's edits into changes that can each be made without the others: a stage, or a named value.
 
     Returns:
-        The edits of each change by dotted path, under the change's name. One that alters nothing is left out.
+        The edits of each change by dotted path, under the change's name. A change that alters nothing is left out.
     """
     edits_by_part: dict[str, Table] = {}
     for path, value in flatten_changes(arm.changes):

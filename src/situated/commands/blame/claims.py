@@ -1,4 +1,4 @@
-"""A stored blame against the episodes that it came from."""
+"""Checking a stored blame against the episodes that it came from."""
 
 from collections.abc import Callable
 from itertools import combinations

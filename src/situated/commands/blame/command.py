@@ -53,10 +53,11 @@ def blame(
     cluster: Any = None,
     overwrite: bool = False,
 ) -> Blame:
-    """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds.
+    """Find how much each of an arm's changes contributes to its loss of success against the reference.
 
-    A change is one stage, or one named parameter of the world. Every set of up to 8 changes is run. With more, and at
-    most 30, it runs each change, each pair, and the sets along some sampled orders.
+    A change is one stage, or one named parameter of the world. Subsets of the changes are run on the same seeds. With
+    up to 8 changes, every subset is run. With 9 to 30, it runs each change, each pair, and the subsets along some
+    sampled permutations.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -64,7 +65,7 @@ def blame(
         folder: Where to keep the evidence. Without one, it is temporary.
         at_least: The share of episodes that must succeed for a set of changes to pass.
         assisted: Whether a success after an intervention counts.
-        orders: How many orders of the changes to sample, if there are more than 8.
+        orders: How many permutations of the changes to sample, if there are more than 8.
         controller: Which controller to use, if the study has several.
         set: Changes to the study by dotted path, as in `{"seeds": 100}`.
         workers: How many worker processes to use, or 0 for none. By default a long run starts them by itself.
@@ -88,7 +89,7 @@ def blame(
     reference_study = declared.variant(controller)
     requirement = Requirement(arm=reference_study.arms[0].name, **asked.requirement())
     find = partial(_find_blame, reference_study, declared.arm(arm), requirement, asked.orders)
-    return ask(Blame, find, folder, run_options(workers, cluster, None, overwrite))
+    return ask(Blame, find, folder, run_options(workers, cluster, time_limit=None, overwrite=overwrite))
 
 
 def _find_blame(study: Declaration, arm: Arm, requirement: Requirement, orders: int, rounds: Rounds) -> Json:

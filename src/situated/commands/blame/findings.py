@@ -19,7 +19,7 @@ class BlameFindings(Record):
     """The answer of `blame`. A loss is a fall in the success rate."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     controller: str
     arm: str
     basis: Basis

@@ -1,4 +1,7 @@
-"""What follows a blame's headline: the changes' parts, their interactions, the sets that fail, and the metrics."""
+"""What follows a blame's headline: the changes' parts, their interactions, the sets that fail, and the metrics.
+
+A change's part is its Shapley value.
+"""
 
 from situated.analysis.blame_failures import FailingSet
 from situated.analysis.blame_metrics import MetricShares
@@ -56,7 +59,7 @@ def _format_point_range(interval: Interval | None) -> str:
 
 
 def tabulate_interactions(findings: BlameFindings) -> Element:
-    """Tabulate the pairs that are shown to interact, strongest first. A single change gets nothing."""
+    """Tabulate the pairs that are shown to interact, strongest first. With a single change, give None."""
     if not findings.interactions:
         return None
     rows: list[list[str | Element]] = []

@@ -29,13 +29,15 @@ _MOST_CURVES = 6
 class Calibration(StoredAnswer[CalibrationFindings]):
     """A monitor's threshold, and how it did on fresh seeds. It is a dict with the JSON of `situated calibrate`.
 
-    `threshold` has that `rank` among the largest scores of so many undisturbed `episodes`, and at most `expected_rate`
-    of new ones alarm, on average over calibrations. `monitor` has the monitor's keys, which are also in the TOML `file`
-    if the evidence was kept. `held_out` counts the alarms in undisturbed episodes on fresh seeds, and `other_arms` the
-    nuisance alarms on the study's other arms. `curve` has what each disturbed arm gives at each of several thresholds.
+    `episodes` counts the undisturbed episodes on which the `threshold` was set, and `rank` is its rank among their peak
+    scores, from the smallest. On average over calibrations, at most `expected_rate` of new undisturbed episodes alarm.
+    `monitor` has the monitor's keys, which are also in the TOML `file` if the evidence was kept. `held_out` counts the
+    alarms in undisturbed episodes on fresh seeds, and `other_arms` the nuisance alarms on the study's other arms.
+    `curve` is the operating curve: the alarms and the success of the undisturbed arm and of each disturbed arm, at
+    several thresholds.
 
     Attributes:
-        table: A data frame of the operating curve, with a row for each arm and threshold.
+        table: A Polars frame of the operating curve, with a row for each arm and threshold.
         figures: The report's Plotly figures, by title.
 
     Example:

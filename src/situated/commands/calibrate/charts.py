@@ -18,7 +18,7 @@ _MEASURES: dict[str, Callable[[CurvePoint], float | None]] = {
 def draw_operating_curves(findings: CalibrationFindings, changes: Changes) -> Iterator[Chart]:
     """Draw each measure against the false alarms, with a line for as many arms as there are colours."""
     curves = findings.check.curves
-    undisturbed_points = next(iter(curves.values()))
+    undisturbed_points = next(iter(curves.values()))  # The undisturbed arm comes first.
     false_alarms = {point.threshold: point.nuisance.rate for point in undisturbed_points}
     for title, measure in _MEASURES.items():
         traces = []

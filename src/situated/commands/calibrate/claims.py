@@ -1,4 +1,4 @@
-"""A stored calibration against the episodes that it came from, and against its monitor.toml."""
+"""Checking a stored calibration against the episodes that it came from, and against its monitor.toml."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -90,6 +90,7 @@ def _check_held_out(findings: CalibrationFindings, held_out: Evidence, *, as_ind
         elif stored.interval:
             yield Claim(key, stored.interval, expected.interval)
 
+    # The 1 is the undisturbed reference.
     yield Claim("curve", 1 + len(check.other_arms) + len(check.curve), len(held_out.arms))
     yield from check_nuisance("held_out", check.held_out, held_out.arms[0])
     for other in check.other_arms:

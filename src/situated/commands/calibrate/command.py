@@ -67,8 +67,8 @@ def calibrate(
         overwrite: Whether to replace what the folder holds.
 
     Returns:
-        A `Calibration`, whose `threshold` is conformal: of the largest scores of n independent episodes, it is the one
-        whose rank from the smallest is (n + 1)(1 - `false_alarms`), rounded up.
+        A `Calibration`, whose `threshold` is a conformal quantile. Among the peak scores of n independent episodes, its
+        rank from the smallest is (n + 1)(1 - `false_alarms`), rounded up.
 
     Example:
         >>> import situated
@@ -78,7 +78,7 @@ def calibrate(
     """
     share = parse(_FalseAlarms, to_plain({"false_alarms": false_alarms}), "").false_alarms
     find = partial(_calibrate_monitor, resolve_study(study, set), controller, share)
-    return ask(Calibration, find, folder, run_options(workers, cluster, None, overwrite))
+    return ask(Calibration, find, folder, run_options(workers, cluster, time_limit=None, overwrite=overwrite))
 
 
 def _calibrate_monitor(declared: Declaration, controller: str | None, share: float, rounds: Rounds) -> Json:

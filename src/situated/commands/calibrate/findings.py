@@ -28,7 +28,7 @@ def name_curve_arm(arm: str, threshold: float) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class SeedSets(Record):
-    """The seeds of each stage of a calibration. No two stages share one."""
+    """The seeds of each phase of a calibration. No two phases share a seed."""
 
     fitting: EncodedSeeds | None
     """None if the monitor needed no fit."""
@@ -61,7 +61,7 @@ class CurvePoint(Record):
     autonomous_rate: float
     success_rate: float
     rescued: int | None = optional()
-    """This and the next three are there only if the study runs twins."""
+    """The four counts of twins, from this one on, are there only if the study runs each episode again unmonitored."""
     needless: int | None = optional()
     harmed: int | None = optional()
     futile: int | None = optional()
@@ -97,7 +97,7 @@ class HeldOutCheck(Record):
 
     @property
     def episodes(self) -> int:
-        """How many episodes it took in all."""
+        """How many episodes were run on the fresh seeds in all."""
         of_other_arms = sum(arm.nuisance.episodes for arm in self.other_arms)
         of_curve = sum(point.nuisance.episodes for point in self.curve)
         return self.held_out.episodes + of_other_arms + of_curve
@@ -108,7 +108,7 @@ class CalibrationFindings(Record):
     """The answer of `calibrate`."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     controller: str
     false_alarms: float
     """The share of undisturbed episodes that may alarm."""

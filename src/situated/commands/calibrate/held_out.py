@@ -96,7 +96,7 @@ def _declare_other_arms(arms: Sequence[Arm], undisturbed: Parts) -> dict[str, Ta
 def _find_edits(arm: Arm, undisturbed: Parts) -> Table:
     """Find the edits that turn the undisturbed stack into an arm's, apart from its monitor."""
     removed_parts = undisturbed.keys() - arm.parts.keys() - {"monitor"}
-    edits: Table = dict.fromkeys(removed_parts, False)
+    edits: Table = dict.fromkeys(removed_parts, False)  # False removes a part.
     for part, table in arm.parts.items():
         if part != "monitor" and table != undisturbed.get(part):
             edits[part] = table

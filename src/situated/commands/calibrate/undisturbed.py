@@ -23,7 +23,7 @@ from situated.study.changes import Parts
 from situated.study.declaration import Declaration
 
 _FITTED_STEPS = 200_000
-"""A fit takes as many seeds as give at most so many steps, and at least one."""
+"""The most steps to which a monitor's model is fitted, except that a fit always gets one whole seed."""
 
 
 class UndisturbedRun(NamedTuple):
@@ -77,6 +77,7 @@ def run_undisturbed(study: Declaration, monitor: Monitor, stack: Parts, share: f
                 channels = monitor.watched_channels(Plant.of(world))
                 fitted_keys, is_collinear = _fit(monitor, channels, fitting_study, fitting_rounds)
             keys |= fitted_keys
+        # With an infinite threshold, the monitor records its scores and never alarms.
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | WATCHING
         evidence = rounds.run(study.variant(None, stack=silent, seeds=encode_seeds(seeds)))
         if fitting_rounds:

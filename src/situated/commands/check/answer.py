@@ -13,7 +13,7 @@ from situated.reporting.realised import realised_section
 _MOST_ARRAYS_LISTED = 12
 _MOST_CHANNELS_LISTED = 12
 _CHANNELS_OF_A_WIDE_ARRAY = 4
-"""How many are listed where there are too many to list all."""
+"""How many channels are listed where there are too many to list all."""
 _LEAST_BYTES_STATED = 10_000
 _SECONDS_OF_UNIT = {"day": 86400, "hour": 3600, "minute": 60}
 
@@ -23,12 +23,14 @@ class Check(Answer[CheckFindings]):
 
     `check` returns it. It prints as `situated check` does, and is a dict with the keys of that command's JSON.
 
-    It is `ok` if every episode could be scored, none `blew_up`, and no robot misses its commands. Failed episodes do
-    not count against that. `wiring` has the world's `horizon`, `dt`, `signals` and `parameters`, and the `stages`.
+    `ok` is true if every episode could be scored, no simulation `blew_up`, and no robot fails to track its commands. An
+    episode that merely fails does not make it false. `wiring` has the world's `horizon`, `dt`, `signals` and
+    `parameters`, and the `stages`.
 
-    Each of the `controllers` says whether it is `repeatable`. A wired one has the `terms` of its input, and a robot's
-    has its `motors` and any `tracking`. `tried` has each arm's outcomes, and `without_effect` the arms that changed
-    nothing. `expected` has the whole run's `arms`, `episodes`, `seconds` on one core, and `bytes` on disk.
+    Each of the `controllers` says whether it is `repeatable`. A controller with a wiring has the `terms` of its input,
+    and a robot's controller has its `motors` and any `tracking`. `tried` has each arm's outcomes, and `without_effect`
+    the arms that changed nothing. `expected` has the whole run's `arms`, `episodes`, `seconds` on one core, and `bytes`
+    on disk.
 
     Example:
         >>> import situated

@@ -21,11 +21,11 @@ WORDS_OF_REPEATABILITY: dict[RepeatabilityVerdict, str] = {
 }
 _WORDS_OF_EARLY_END = {"terminated": "fell", "diverged": "blew up"}
 _MOST_IN_A_CELL = 3
-"""Of numbers, or of runs of positions."""
+"""The most numbers, or ranges of positions, that one cell of a table lists."""
 
 
 def lay_out_controller(controller: ControllerCheck, *, is_one_of_several: bool) -> Iterator[Element]:
-    """Yield whichever it has of a table of its input, a table of its command, and a verdict on its tracking."""
+    """Yield a controller's table of inputs, its table of motors and its verdict on tracking, where it has each."""
     of_whom = ""
     under_whom = ""
     if is_one_of_several:

@@ -21,7 +21,7 @@ class SignalArray(Record):
     shape: list[int]
     dtype: str
     names: list[str]
-    """Those of its channels."""
+    """The names of its channels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +61,9 @@ class ControllerWiring(Record):
     terms: list[Table] | None = optional()
     """For a wired controller, each term of its input as a study's table, with its `width` and its `positions`."""
     motors: list[WiredMotor] | None = optional()
-    """For a robot."""
+    """For a robot, a motor for each channel of the command."""
     tracking: Tracking | None = optional()
-    """For a robot whose target is the speeds of its base."""
+    """For a robot whose target is the speeds of its base, how well it tracked them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,10 @@ class ControllerCheck(Record):
 
     @property
     def is_shown_not_to_track(self) -> bool:
-        """Whether it misses its commands, and not through an error in the user's code, which shows nothing of it."""
+        """Whether its robot failed to track.
+
+        An error in the user's code shows nothing about tracking, so it is left out.
+        """
         tracking = self.wiring.tracking
         return tracking is not None and not tracking.tracks and tracking.end != "error"
 
@@ -118,9 +121,9 @@ class ExpectedRun(Record):
     arms: int
     episodes: int
     seconds: float
-    """On one core, after start-up."""
+    """The running time on one core, after start-up."""
     bytes: int
-    """On disk."""
+    """The size of the evidence on disk."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +131,7 @@ class CheckFindings(Record):
     """The answer of `check`."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     ok: bool
     """Whether every episode could be scored, none blew up, and no robot misses its commands."""
     blew_up: int

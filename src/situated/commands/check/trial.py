@@ -53,16 +53,16 @@ class _PlanFacts(NamedTuple):
 def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) -> Check:
     """Try a few episodes of a study, and say how it is wired, what is amiss, and what the run would cost.
 
-    It scores up to 3 seeds on up to 32 arms, times some larger batches, and keeps no evidence. A robot that follows
-    speeds is also run undisturbed, to see whether it tracks its commands.
+    It scores up to 3 seeds on up to 32 arms, and measures the speed of some larger batches. It keeps no evidence. A
+    robot with a velocity command is also run undisturbed, to see whether it tracks its commands.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
         set: Changes to the study by dotted path, as in `{"seeds": 100}`.
 
     Returns:
-        A `Check`, whose `"ok"` is true if every episode could be scored, none blew up, and no robot misses its
-        commands. It judges no requirement.
+        A `Check`, whose `"ok"` is true if every episode could be scored, no simulation blew up, and no robot fails to
+        track its commands. It judges no requirement.
 
     Raises:
         InputError: If the study is not valid, or cannot be run.
@@ -123,7 +123,7 @@ def _examine_plan(study: Declaration) -> _PlanFacts:
 
 
 def _shrink_study(study: Declaration, seeds: Sequence[int]) -> Declaration:
-    """Copy a study with its first few seeds, an even choice of its arms, and no requirements."""
+    """Copy a study with its first few seeds, an evenly spaced sample of its arms, and no requirements."""
     small = copy(study)
     small.seeds = seeds[:_MOST_SEEDS]
     small.arms = [study.arms[place] for place in pick_evenly(len(study.arms), _MOST_ARMS)]

@@ -32,19 +32,21 @@ _EXIT_CODE_OF_GATE = {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}
 
 
 class Comparison(Charted[C]):
-    """How a second arm, controller, run or scan stands to a first, or which arms are the same.
+    """How a second arm, controller, run or scan differs from a first, or which arms are the same.
 
     `compare` returns it. It prints as `situated compare` does, and is a dict with the keys of that command's JSON.
-    Those depend on what was compared, and every difference is the second side minus the first.
+    The keys depend on what was compared, and every difference is the second side minus the first.
 
     One pair has the `difference` in success rate, with its `interval`, its `p_value` and a `verdict` of "better",
-    "worse", "equivalent" or "undecided". It has those again under `autonomous`, `return` and `metrics`. Each of its
-    `lenses` says whether the sides are `equal` in one sense, with a `witness` to where they first differ.
+    "worse", "equivalent" or "undecided". The same keys appear under `autonomous`, `return` and each of the `metrics`. A
+    lens is one sense in which two sides can be the same. Each of the `lenses` says whether they are `equal`, with a
+    `witness` that locates their first difference.
 
     Many pairs are listed under `comparisons`, without lenses. With no arm named, `classes` has each lens's lists of
     arms that are the same. Two scans have `faults`, each with a `verdict` and both scans' `last_pass` and `first_fail`.
 
-    With `fail_if="worse"`, the `gate` is "pass", "fail" or "inconclusive", and `gate_doubts` explains the last.
+    With `fail_if="worse"`, the `gate` is "pass", "fail" or "inconclusive", and `gate_doubts` says why it is
+    inconclusive.
 
     Attributes:
         table: A Polars frame with a row for each lens of one pair, for each of many pairs, or for each fault. For

@@ -1,4 +1,7 @@
-"""The steps by which the arms of runs are compared: as one pair, as many pairs, or as classes."""
+"""The steps by which the arms of runs are compared: as one pair, as many pairs, or as classes.
+
+A side is one controller on one arm of one run. A lens is one sense in which two sides can count as the same.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -46,7 +49,7 @@ class Comparer:
         lenses: The user's own lenses by name, each a function of an episode's steps.
 
     Raises:
-        InputError: If a run is not complete, or a lens is unfit.
+        InputError: If a run is not complete, or a user's lens is not valid.
     """
 
     def __init__(
@@ -171,7 +174,7 @@ class Comparer:
         return state_conditions(side.evidence, "; ".join(meanings))
 
     def _collect_warnings(self, pairs: Sequence[Pair]) -> list[str]:
-        """Gather the runs' own warnings, and those of what else differs between them and of open episodes.
+        """Gather the runs' own warnings, and warn of other differences between them and of undecided episodes.
 
         Raises:
             InputError: If the runs have different success rules.

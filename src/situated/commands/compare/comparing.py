@@ -27,7 +27,8 @@ def compare(
 ) -> Comparison:
     """Compare arms, controllers, runs or scans.
 
-    Two arms get a verdict and the lenses. One arm is set against every other. With none, all arms are sorted into
+    With two arms named, it tests their difference and compares them under each lens, which is one sense in which arms
+    can be the same. With one, every other arm is compared with it. With none, all arms are sorted into equivalence
     classes under each lens.
 
     With `versus` or `against`, the named arm, or else each arm, is compared with itself on the other side. Two scans
@@ -35,11 +36,11 @@ def compare(
 
     Args:
         evidence: A `Result`, an evidence folder or an answer that has one.
-        first: The arm of the first side. A folder of evidence that is given here alone is taken for `against`.
+        first: The arm of the first side. A folder of evidence that is given here alone is treated as `against`.
         second: The arm of the second side. With `versus` or `against`, it defaults to the first side's.
         controller: Which controller to use, if the study has several.
         versus: The controller of the second side.
-        against: The evidence of the second side, in any of the forms that evidence takes.
+        against: The evidence of the second side, as a `Result`, a folder or an answer that has one.
         margin: The largest difference in a rate, or share of a scan's margin, that counts as equivalent. For a gate
             it defaults to 0.05, or to 0.2 for scans.
         confidence: The confidence of the intervals and the tests, from 0.5 to 0.999999.
@@ -47,14 +48,14 @@ def compare(
             channel and step.
         lenses: Lenses of your own, by name or in a list. Each is a function of an episode's step rows, or an entry
             such as "file.py:name".
-        replay: Whether to import the code that loaded evidence names, where steps are needed that are not stored.
+        replay: Whether loaded evidence may import its study's code, to run episodes again whose steps are needed.
         stop_early: Whether to read the seeds in order, and only until the difference in rates is decided.
         fail_if: "worse" adds a `gate`, which passes only if the second side is shown to lose no more than the
             margin.
 
     Returns:
         A `Comparison`, whose verdicts are about the second side. A difference is the second side's success rate minus
-        the first's, within tasks that weigh alike. "undecided" does not show that the two are the same.
+        the first's, stratified by task with equal weights. "undecided" does not show that the two are the same.
 
     Raises:
         InputError: If a name is unknown, a run is not complete, the runs have different success rules, or an option

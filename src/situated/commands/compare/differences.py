@@ -15,7 +15,7 @@ from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Pa
 from situated.reporting.numbers import format_ends_outwards, format_number, format_points, format_points_interval
 
 _UNNOTICED = 5e-4
-"""A difference within tasks that is this close to the difference in the counts needs no sentence of its own."""
+"""A difference that is stratified by task gets no sentence of its own if it is this close to the pooled difference."""
 _COLOUR_OF_VERDICT = {"worse": RED, "better": BLUE}
 
 
@@ -130,7 +130,7 @@ def _format_p_value(measure: RateDifference | MeanDifference) -> str:
     p_value = measure.p_value if measure.adjusted_p_value is None else measure.adjusted_p_value
     if p_value is None:
         return "-"
-    if p_value == 0:
+    if p_value == 0:  # It has underflowed.
         return "<1e-300"
     return f"{p_value:.3g}"
 

@@ -55,10 +55,13 @@ class OnePairFindings(_Findings):
     """How two sides differ, in their rates and means and under each lens."""
 
     controller: str
-    """The first side's."""
+    """The first side's controller."""
     arms: list[str]
     episodes: int
-    """The first run's number for each arm or, where arms stopped early, that of the side with fewer."""
+    """The episodes on each arm of the first run.
+
+    Where arms stopped early, it is the smaller of the two sides' counts.
+    """
     successes: list[Successes]
     lenses: dict[str, LensFinding]
     pair: PairComparison = inline()
@@ -115,7 +118,7 @@ class TwoScansFindings(_Findings):
     allowance: Allowance = inline()
     warnings: list[str]
     stated: StatedConditions = inline()
-    """Those of the second scan."""
+    """The conditions of the second scan."""
 
     @property
     def gate(self) -> Gate | None:

@@ -17,7 +17,7 @@ from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Paragrap
 from situated.reporting.numbers import format_points
 
 MOST_UNMATCHED_LISTED = 8
-"""Of the arms that only one run has."""
+"""The most arms that a message names, of the arms that only one run has."""
 _SENTENCE_OF_VERDICT = {
     "pass": "PASS: the second is shown to lose no more than {}.",
     "fail": "FAIL: the second is worse.",

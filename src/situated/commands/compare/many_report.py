@@ -66,7 +66,7 @@ def _tabulate_rates(findings: ManyPairsFindings, listed: Sequence[PairComparison
 
 
 def _count_verdicts(findings: ManyPairsFindings, listed: int) -> Element:
-    """Count the verdicts of all the pairs, of which the tables list so many."""
+    """Count the verdicts of all the pairs, of which the tables show only `listed`."""
     counts = Counter(pair.success.verdict for pair in findings.comparisons)
     tally = format_list(f"{count:,} {verdict}" for verdict, count in counts.items())
     sentences = [f"{tally}."]

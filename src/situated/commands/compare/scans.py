@@ -84,6 +84,7 @@ def _extract_fault(fault: FaultMargin) -> ScannedFault:
     for claim in ("pass", "fail"):
         for attempt in fault.edge.confirmation.attempts_at(claim):
             rates[Trial(claim, attempt.value, attempt.seeds)] = attempt.rate
+    # A fault without an effect counts as passing over its whole range.
     last_pass = fault.last_pass if fault.has_effect else fault.end
     return ScannedFault(
         path=fault.path,

@@ -13,7 +13,7 @@ SENTENCE_OF_VERDICT = {
     "equivalent": "The two are equivalent",
     "undecided": "No difference is shown, which does not make them the same",
 }
-"""In the order in which a report takes the verdicts. The sentences have no full stop."""
+"""A sentence for each verdict, without its full stop. The order matters, since `rank_verdict` goes by it."""
 
 
 def rank_verdict(verdict: str) -> int:
@@ -22,7 +22,7 @@ def rank_verdict(verdict: str) -> int:
 
 
 def tally_verdicts(verdicts: Sequence[str], noun: str) -> Element:
-    """Count several verdicts, as in "Of 3 margins, 1 is worse and 2 are better.". A single one needs no tally."""
+    """Count several verdicts, as in "Of 3 margins, 1 is worse and 2 are better.". A single verdict gives None."""
     if len(verdicts) <= 1:
         return None
     counts = Counter(verdicts)

@@ -55,7 +55,7 @@ def _tabulate_residuals(measured: WorldFindings) -> Table:
 
 
 def _tabulate_states(findings: IdentificationFindings) -> Element:
-    """Lay out each state's figures, unless nothing could be fitted to any."""
+    """Lay out each state's estimates, or give None if nothing could be fitted to any state."""
     if not findings.fits:
         return None
     if isinstance(findings.measured, ChannelFindings):
@@ -118,10 +118,11 @@ class Identification(Charted[IdentificationFindings]):
       `value`, the interval that was `judged`, and any `doubt` that made it unclear.
     - `warnings`: what to bear in mind about the log and the fit.
 
-    A figure that the log cannot tell is None, and `cannot_tell` beside it says why and what to record instead.
+    A value that cannot be identified from the log is None, and `cannot_tell` beside it says why and what to record
+    instead.
 
     Attributes:
-        figures: Plotly figures by title: each value against its margin, and each fit on rows that it did not see.
+        figures: Plotly figures by title: each value against its margin, and each fit on held-out rows.
 
     Example:
         >>> import numpy as np, polars as pl, situated

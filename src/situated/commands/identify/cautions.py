@@ -12,7 +12,7 @@ from situated.identification.stack import MeasuredStack
 from situated.logs.segments import Signals
 
 UNKNOWN = "unknown"
-"""What the stack's file has in place of a number that the log cannot tell. A study refuses it."""
+"""What the stack's file has in place of a parameter that the log does not identify. A study refuses it."""
 
 _MOST_NAMES_LISTED = 4
 _MOST_PAIRS_LISTED = 6
@@ -98,6 +98,7 @@ def _warn_of_replay(fit: FittedPaths, signals: Signals) -> Iterator[str]:
 
 
 def _warn_of_slack(slack: Slack) -> Iterator[str]:
+    """Warn of the timing errors for which the intervals were widened: clock skew, and a coarse step of the world."""
     if slack.skew_ms:
         direction = "longer" if slack.skew_ms > 0 else "shorter"
         yield (
@@ -113,7 +114,7 @@ def _warn_of_slack(slack: Slack) -> Iterator[str]:
 
 
 def _is_unknown(value: object) -> bool:
-    """Whether a value of a measured stack is or holds a number that the log cannot tell."""
+    """Whether a value of a measured stack is or holds a parameter that the log does not identify."""
     return value is None or (isinstance(value, list) and None in value)
 
 

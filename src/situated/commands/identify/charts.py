@@ -72,7 +72,7 @@ def draw_against_margin(path: str, judged_value: JudgedValue) -> Chart:
 
 
 def draw_held_out(state: str, held_out: HeldOutRows) -> Chart:
-    """Draw the last fifth of a logged state, and what a fit to the rest makes of it."""
+    """Draw the last fifth of a logged state, and its prediction by a fit to the rest."""
     logged = drawing.make_series("logged", held_out.time, held_out.logged, GREY, "circle")
     fitted = drawing.make_series("fitted", held_out.time, held_out.fitted, BLUE, "circle")
     traces = [logged | {"mode": "markers", "marker": {"color": GREY, "size": 4}}, fitted | {"mode": "lines"}]

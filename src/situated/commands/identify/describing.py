@@ -45,7 +45,10 @@ def _describe_quality(quality: Quality) -> FitQuality:
 
 
 def _in_state_units(size: float, gain: Estimate | None) -> float | None:
-    """Convert a size from the command's units. None if the log shows no such part, or cannot tell the gain."""
+    """Convert a top speed or a backlash from the command's units to the state's.
+
+    It gives None if the log shows no such effect, or does not identify the gain.
+    """
     if not (size and gain and gain.value):
         return None
     return abs(gain.value) * size

@@ -1,4 +1,7 @@
-"""What `identify` finds, as the records of its answer. Each interval is a 95% one."""
+"""What `identify` finds, as the records of its answer.
+
+Each interval is a 95% confidence interval. A log "cannot tell" a parameter that is not identifiable from it.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,11 +14,11 @@ from situated.identification.uncertainty import Interval
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutRows(Record):
-    """The log's last fifth, and what a fit to the rest makes of it. The lists of a long one are thinned."""
+    """The log's last fifth, and its prediction by a fit to the rest. The lists of a long log are downsampled."""
 
     rows: int
     explained: float | None
-    """One less the mean squared error there, as a share of the state's variance."""
+    """One minus the ratio of the mean squared error on these rows to the state's variance."""
     time: list[float]
     """In seconds, with the log's segments end to end."""
     logged: list[float]
@@ -56,10 +59,10 @@ class ChannelFigures(Record):
     gain: float | None
     """The state's steady change for one unit of the command."""
     noise_std: float | None
-    """In the state's units."""
+    """The standard deviation of the residuals, in the state's units."""
     intervals: ChannelIntervals
     top_speed: float | None
-    """In the state's units a second."""
+    """The rate limit, in the state's units a second."""
     backlash: float | None
     """The whole gap, in the state's units."""
     peak: float | None
@@ -89,11 +92,11 @@ class FittedValue(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class StateResidual(Record):
-    """What a fit to a world leaves of one state."""
+    """The residuals of one state, after a fit to a world."""
 
     state: str
     noise_std: float | None
-    """The standard deviation of what is left, in the state's units."""
+    """The standard deviation of the residuals, in the state's units."""
     interval: Interval | None
     fit: FitQuality
 
@@ -103,13 +106,16 @@ class WorldFindings(Record):
     """What a log shows of a study that has a world."""
 
     fitted: dict[str, FittedValue]
-    """By path."""
+    """The fitted value at each dotted path."""
     residuals: list[StateResidual]
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedValue(Record):
-    """A measured value against the margin in one path, in that path's unit. Of several channels, it is the worst."""
+    """A measured value against the margin in one path, in that path's unit.
+
+    With several channels, it is the worst channel's.
+    """
 
     verdict: Placement
     value: int | float | None
@@ -124,6 +130,7 @@ class JudgedValue(Record):
     besides: list[str]
     """The other parts of the stack with which the margin was found."""
     ways: list[WayEdges]
+    """The margin's edges in each direction that was searched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +139,7 @@ class MarginSource(Record):
 
     folder: str
     name: str
-    """That of its study."""
+    """The name of its study."""
     requirement: str
     """What it took to pass, in words."""
 
@@ -142,7 +149,7 @@ class IdentificationFindings(Record):
     """All that `identify` says of a log. The last three fields are None unless it was set against margins."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     logs: list[str]
     """The names of the log's files."""
     rows: int
@@ -160,7 +167,7 @@ class IdentificationFindings(Record):
     verdicts: dict[str, Placement] | None = optional()
     """The verdict of each of the `margins`."""
     margins: dict[str, JudgedValue] | None = optional()
-    """By each path that has a margin and was measured."""
+    """The judged value at each path that has a margin and was measured."""
     against: MarginSource | None = optional()
 
     @property

@@ -97,20 +97,20 @@ def identify(
     """Measure a real robot's delay, lag, gain and noise from a log of its commands and states.
 
     If the study has no world, each state is measured against the command that it follows. If it has one, the commands
-    are replayed through that, and numbers of the study's stack are fitted. Against a scan or a margin, it also says
-    whether each value is inside the margin that was found in simulation.
+    are replayed through that world, and parameters of the study's stack are fitted. Against a scan or a margin, it also
+    says whether each value is inside the margin that was found in simulation.
 
     Args:
         log: A log's file, a folder or a list of them, or a Polars frame.
         study: A study's file or a dict of its keys. It needs `[log]`, and may have a `[world]` and a `[stack]`.
         folder: Where to write `stack.toml` and `report.html`. Without one, nothing is written.
-        fit: Up to 16 dotted paths to fit, which needs a world. The default is `actuator.delay.ms`.
+        fit: The dotted paths of up to 16 parameters to fit. It needs a world. The default is `actuator.delay.ms`.
         against: A `Scan` or a `Margin` that kept its evidence, or the folder of one.
         set: Changes to the study by dotted path, as in `{"seeds": 100}`.
-        overwrite: Whether to replace a `stack.toml` that has been edited. It is then kept as a backup.
+        overwrite: Whether to replace a `stack.toml` that has been edited. The edited file is kept as a backup.
 
     Returns:
-        An `Identification`, with each figure and its 95% interval, the measured stack and any verdicts.
+        An `Identification`, with each estimate and its 95% confidence interval, the measured stack and any verdicts.
 
     Raises:
         InputError: If the log, the study or the margin cannot be used, or the folder holds what would be lost.
@@ -139,7 +139,7 @@ def identify(
             stored_margins = read_margins(against)
     log_study = read_log_study(study, study_path, set or {}, paths)
 
-    # The fits make many small products, on which further threads only spin.
+    # The fits make many small matrix products, on which further BLAS threads only spin.
     with scratch_folder() as scratch, threadpool_limits(1, "blas"):
         logs = find_logs(as_paths(log, Path(scratch)))
         signals, measured = _measure(logs, log_study, paths)

@@ -69,10 +69,10 @@ def read_log_study(
     """Read a study, and check that it has what the fit needs.
 
     Args:
-        study: As the user gave it.
+        study: The study as the user gave it.
         path: The file that it names, or None if it is a table.
-        changes: Those of `--set`.
-        fit_paths: Those of `--fit`.
+        changes: The changes that `--set` gives.
+        fit_paths: The paths that `--fit` names.
     """
     file = None if path is None else str(study)
     with prefix_errors(file):

@@ -45,7 +45,7 @@ def _list_margin_sides(margin: MarginFindings) -> list[MarginSide]:
 
 
 def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
-    """Read the margins in some evidence, once its episodes are found to bear them out.
+    """Read the margins in some evidence, after checking them against its episodes.
 
     Raises:
         InputError: If it holds no margin in a single path.

@@ -28,7 +28,7 @@ def _is_time(path: str) -> bool:
 
 
 def _format_unit(path: str) -> str:
-    """Give what follows a value of a path: a space and the unit for a time, and otherwise nothing."""
+    """Give the suffix for a path's values: a space and the unit for a time, and otherwise nothing."""
     if _is_time(path):
         return " " + path.rpartition(".")[2]
     return ""
@@ -59,7 +59,10 @@ def format_estimate(value: float | None, interval: Interval | None, unit: str = 
 
 
 def find_notable_equivalent(path: str, judged_value: JudgedValue) -> float | None:
-    """Give the most that a time counts as with the rest of the response, if that is notably longer than it is."""
+    """Give the upper bound on a time after allowing for the measured lag and gain.
+
+    It gives None unless the path is a time, and that bound is notably longer than the measured one.
+    """
     if not (_is_time(path) and judged_value.interval and judged_value.judged):
         return None
     _, longest_measured = judged_value.interval

@@ -14,13 +14,14 @@ from situated.exports.fitting import Fit
 from situated.exports.policy_file import PolicyFile
 
 _SEEDS = 60
+"""Enough for the requirement to pass, which takes 59 successes in a row."""
 _HORIZON_SECONDS = 10
 _SETTLING_SECONDS = 2
 """How long the robot has to reach its speed before the metrics start."""
 _START_SPREAD = 0.05
-"""In radians."""
+"""How far from its pose each joint may start, in radians."""
 _FALL_TILT = 70
-"""In degrees."""
+"""The tilt from the vertical at which the robot has fallen, in degrees."""
 _MOST_DRIFT = 0.1
 """The largest mean error of a speed that passes, in m/s or rad/s."""
 

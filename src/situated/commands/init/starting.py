@@ -23,15 +23,15 @@ def init(
     policy: str | Path | None = None,
     config: str | Path | None = None,
 ) -> list[Path]:
-    """Write a study that runs as it is, with any file that it needs.
+    """Write a study that is ready to run, with any file that it needs.
 
     By default it is a study of a Gymnasium environment under a small Python controller. With `model` and `policy`
     it is a study of that walking robot, wired as the policy's export says.
 
     Args:
         folder: Where to write. It is made if need be.
-        overwrite: Whether to replace files that are there. One that differs is first renamed to end in `.bak`.
-        plant: Whether to write a study of a plant from control theory instead.
+        overwrite: Whether to replace files that are there. A file that differs is first renamed to end in `.bak`.
+        plant: Whether to write a study of a transfer function under a PID controller instead.
         model: A robot's MJCF file.
         policy: That robot's policy, as ONNX or TorchScript.
         config: The YAML that was exported with the policy, if there is one.

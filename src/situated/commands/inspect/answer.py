@@ -14,14 +14,14 @@ from situated.reporting.elements import Code, Element, Heading, Note, Paragraph,
 from situated.reporting.numbers import format_number
 
 _FIELDS_LISTED = 12
-"""For each topic, without `--all`."""
+"""The most fields that are listed for each topic, without `--all`."""
 _COLUMNS_LISTED = 60
-"""For each kind of a table's columns, without `--all`."""
+"""The most columns of each kind that are listed for a table, without `--all`."""
 _LABEL_OF_KIND = {"time": "times", "number": "numbers", "flag": "flags", "text": "text"}
 
 
 def _list_columns(columns: Sequence[Column], most: int, prefix: str = "") -> str:
-    """List at most so many columns, without a prefix that they share, and each with its width if that is not 1."""
+    """List up to `most` columns, without a prefix that they share, and each with its width if that is not 1."""
     names = []
     for column in columns:
         name = column.name.removeprefix(prefix)
@@ -93,7 +93,7 @@ def _describe_table(table: TableContents, everything: bool) -> list[Element]:
 
 
 def _write_log_table(keys: GuessedKeys, timing: Timing | None) -> str:
-    """Write the guessed keys as TOML, with comments for the keys that only the user can settle."""
+    """Write the guessed keys as TOML, with comments for the keys that only the user can decide."""
     table = tomlkit.table()
     for key, value in keys.to_json().items():
         item = tomlkit.item(value)
@@ -129,10 +129,11 @@ class Inspection(Answer[Survey]):
     - `file`, `format` and `warnings`, and `other_files`, which counts the further logs in a folder.
     - `log`: the suggested table.
     - For a table: its number of `rows`, its `columns`, and its `rate_hz`, `gaps` and `longest_gap_s`.
-    - For a recording: its `topics`. Each has a `name`, a `type`, a number of `messages`, a `latency_ms`, and the same
-      four keys for its columns and its timing.
+    - For a recording: its `topics`. Each has a `name`, a `type`, a number of `messages`, a `latency_ms`, and its own
+      `columns`, `rate_hz`, `gaps` and `longest_gap_s`.
 
-    Each column has a `name`, a `kind` ("time", "number", "flag" or "text") and a `width`, the values in one row.
+    Each column has a `name`, a `kind` ("time", "number", "flag" or "text") and a `width`, which counts its values in a
+    row.
 
     Example:
         >>> import situated

@@ -15,7 +15,8 @@ def inspect(log: str | Path) -> Inspection:
     `score` or `identify`.
 
     Args:
-        log: A log's file, or a folder that is one log, as a ROS 2 bag is. A folder of logs stands for its first.
+        log: A log's file, or a folder that is one log, as a ROS 2 bag is. For a folder of several logs, the first is
+            inspected.
 
     Returns:
         An `Inspection`, with the suggested table under `"log"`. A rate is one over the median time between rows,

@@ -1,1 +1,1 @@
-"""`margin`: how far one or two of the stack's numbers can go before a requirement stops passing."""
+"""`margin`: how far one or two of the stack's parameters can go before a requirement stops passing."""

@@ -23,7 +23,7 @@ _VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
 
 
 class Margin(StoredAnswer[MarginFindings]):
-    """How far a number of the stack can go and still pass. It is a dict with the JSON of `situated margin`.
+    """How far a parameter of the stack can go and still pass. It is a dict with the JSON of `situated margin`.
 
     `last_pass` is the furthest value up to which every value that was tried passes, and `first_fail` is the nearest
     that fails. Each is None if there is none, and on a map. `values` has each value's rate, bounds and verdict, and
@@ -32,7 +32,7 @@ class Margin(StoredAnswer[MarginFindings]):
     towards the range's first end, and `passing_range` the last passes of both.
 
     Attributes:
-        table: A data frame with a row for each value that was tried.
+        table: A Polars frame with a row for each value that was tried.
         figures: The report's Plotly figures, by title.
 
     Example:
@@ -75,6 +75,7 @@ class Margin(StoredAnswer[MarginFindings]):
         else:
             if findings.other_way:
                 elements.append(Lead(self._describe_passing_range()))
+            # Reversed, so that the two searches read from the range's first end to its second.
             elements += [self._summarise_way(way) for way in reversed(findings.ways)]
         return [*elements, explain_passing(self.findings.requirement, self.findings.confidence)]
 

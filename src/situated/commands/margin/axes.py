@@ -22,9 +22,9 @@ MOST_VALUES = 10_000
 _POINTS_ON_A_LINE = 21
 """How many values of a continuous path are tried first, unless the user says."""
 _POINTS_ON_A_MAP = 11
-"""The same, for each path of a map."""
+"""How many values of each continuous path of a map are tried, unless the user says."""
 _DIGITS_PAST_THE_GAP = 4
-"""Evenly spaced values keep so many digits after the leading digit of the gap between them."""
+"""Evenly spaced values keep this many digits after the leading digit of the gap between them."""
 _ROUNDING = 1e-9
 """An end of a range counts as a multiple of the step if it is within this share of a step of one."""
 _KEYS_IN_STEPS = ("steps", "every", "start", "stop", "duration", "window", "delay")

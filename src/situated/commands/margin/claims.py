@@ -1,4 +1,4 @@
-"""A stored margin against the episodes that it came from."""
+"""Checking a stored margin against the episodes that it came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -55,10 +55,11 @@ def margin(
     cluster: Any = None,
     overwrite: bool = False,
 ) -> Margin:
-    """Find how far one number of the stack can go and still pass, or map where two numbers pass together.
+    """Find how far one parameter of the stack can go and still pass, or map where two parameters pass together.
 
     The search starts from the study's `[stack]`, and leaves out its other arms and its requirements. It tries values
-    across the whole range, so more is not taken to be worse. Verdicts that may be chance are confirmed on fresh seeds.
+    across the whole range, so it does not assume that success is monotonic in the parameter. Verdicts that may be
+    chance are confirmed on fresh seeds.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -68,7 +69,7 @@ def margin(
         assisted: Whether a success after an intervention counts.
         confidence: The one-sided confidence of each verdict.
         points: How many values of a continuous path to try first. The default is 21, or 11 on a map.
-        step: Try every multiple of this in the range, and nothing between.
+        step: The spacing of the values. Every multiple of it in the range is tried, and nothing between.
         around: A value between the ends of one path, from which to search towards both.
         stop_early: Whether to run each value only until it is decided.
         controller: Which controller to use, if the study has several.
@@ -101,7 +102,7 @@ def margin(
         around=options.around,
         stops_early=options.stop_early or declared.stop_early,
     )
-    return ask(Margin, find, folder, run_options(workers, cluster, None, overwrite))
+    return ask(Margin, find, folder, run_options(workers, cluster, time_limit=None, overwrite=overwrite))
 
 
 def _parse_spans(vary: Mapping[str, Sequence[float]], points: int | None, step: float | None) -> list[Span]:
@@ -173,7 +174,10 @@ def _gather_findings(
 
 
 def _is_known_to_be_random(plan: Plan, axes: Sequence[Axis]) -> bool:
-    """Say, before any episode, whether the world is random, or the stack as declared or at the axes' far ends."""
+    """Say, before any episode, whether the world is random, or the stack as declared or at the axes' far ends.
+
+    If the stack refuses a far end, the answer is False.
+    """
     if not plan.spec.deterministic:
         return True
     far_ends = {axis.path: [axis.end] for axis in axes}
@@ -186,7 +190,7 @@ def _is_known_to_be_random(plan: Plan, axes: Sequence[Axis]) -> bool:
 
 
 def _warn_of_too_few_seeds(search: Search, per_seed: int, seeds: int) -> list[str]:
-    """Give a warning if no random value can pass on so many seeds, each of which gives `per_seed` observations."""
+    """Give a warning if no random value can pass on this many seeds, each of which gives `per_seed` observations."""
     fewest = search.requirement.fewest_seeds(per_seed, stops_early=search.stops_early)
     if fewest <= seeds:
         return []

@@ -8,7 +8,7 @@ from situated.commands.margin.findings import Level, TriedValue, Value, Way
 
 
 def list_values(values: Sequence[TriedValue], verdict: Verdict) -> list[Value]:
-    """List the values that have a verdict."""
+    """List the values whose verdict is `verdict`."""
     return [tried.value for tried in values if tried.verdict == verdict]
 
 
@@ -21,7 +21,7 @@ def count_leading_passes(values: Sequence[TriedValue]) -> int:
 
 
 def find_last_pass(values: Sequence[TriedValue]) -> Level | None:
-    """Find the last value up to which all pass."""
+    """Find the last value up to which all pass, or None if the first does not."""
     passes = count_leading_passes(values)
     if not passes:
         return None

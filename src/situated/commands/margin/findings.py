@@ -1,4 +1,7 @@
-"""What `margin` finds, as typed records."""
+"""What `margin` finds, as typed records.
+
+A way is one search, from a start to one end of the range. A map is a search over two paths at once.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -78,9 +81,9 @@ class TriedValue(Record):
     arm: str | None = None
     """The arm on which it was run. None if the stack refused the value."""
     seeds_needed: int | None = None
-    """About how many seeds a new search would take to settle an inconclusive verdict."""
+    """About how many seeds a new search would take to decide an inconclusive verdict."""
     seeds_to_top_up: int | None = None
-    """About how many seeds in all would settle it, if they are added to this search."""
+    """About how many seeds in all would decide the verdict, if they are added to this search."""
     decided_at: int | Omitted | None = OMITTED
     """For a search that stops early, after how many episodes the verdict was reached, or None if none was."""
     metrics: dict[str, Spread] | None = optional()
@@ -166,7 +169,7 @@ class Way(Record):
         return {tried.point: tried.verdict for tried in self.values}
 
     def find(self, level: Level | None) -> TriedValue | None:
-        """Look up a value that was tried along one path."""
+        """Look up a value along one path, or give None if it was not tried."""
         return next((tried for tried in self.values if tried.value == level), None)
 
 
@@ -175,7 +178,7 @@ class MarginFindings(Record):
     """The answer of `margin`."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     controller: str
     requirement: str
     """What it takes to pass, in words."""
@@ -211,7 +214,7 @@ class MarginFindings(Record):
 
     @property
     def verdict(self) -> MarginVerdict:
-        """The verdict where a search along one path began, unless that is a pass."""
+        """The verdict at the value where the search began. It is "none" if that passes, and for a map."""
         at_start = self.way.values[0].verdict
         if self.is_map or at_start == "pass":
             return "none"

@@ -1,4 +1,4 @@
-"""Judging values of one or two of the stack's numbers, each as an arm of one evidence folder."""
+"""Judging values of one or two of the stack's parameters, each as an arm of one evidence folder."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -67,7 +67,10 @@ class Search:
 
     @property
     def has_binomial_counts(self) -> bool:
-        """Whether counts are binomial. They are not at a stop, after seeds were added, or where tasks may go alike."""
+        """Whether counts are binomial.
+
+        Early stopping, added seeds and tasks that may be correlated each rule that out.
+        """
         evidence = self.rounds.evidence
         return not (self.stops_early or shares_seeds(evidence) or is_topped_up(evidence, evidence.arms[0]))
 

@@ -35,7 +35,7 @@ class PredictionFindings(Record):
     """The name of the population's study."""
     stacks: int
     held_out: int
-    """How many episodes of each stack a rate is the share of."""
+    """How many held-out episodes each stack has. A predicted rate is a share of those."""
     confidence: float
     predictions: list[ArmPrediction]
     warnings: list[str]
@@ -61,14 +61,15 @@ def _format_row(prediction: ArmPrediction) -> list[str | Element]:
 
 
 class Prediction(Charted[PredictionFindings]):
-    """The success rates that are expected of new stacks, with intervals. It tests nothing.
+    """The success rates that are expected of new stacks, with intervals. It gives no verdict.
 
     `predict` returns it. It prints as `situated predict` does, and is a dict with the keys of that command's JSON:
 
     - `population` names the population's study, `stacks` counts its stacks, and `held_out` the episodes of each.
-    - `confidence` is that of the intervals.
+    - `confidence` is the confidence level of the intervals.
     - `predictions` has for each `arm` its number of `probes` and of `probe_successes`, the expected `rate` of
-      autonomous successes, and its `interval`. Those two are None if the arm is `unusual`, or unlike the population.
+      autonomous successes, and its `interval`. The rate and the interval are None if the arm is `unusual`, which means
+      that its probes are unlike the population's.
 
     Attributes:
         table: A Polars frame of the `predictions`, with a row for each arm.

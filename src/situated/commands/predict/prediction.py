@@ -81,17 +81,17 @@ def predict(
     controller: str | None = None,
     confidence: float = 0.9,
 ) -> Prediction:
-    """Predict a new stack's success rate from a few of its episodes, by what a population of stacks has shown.
+    """Predict a new stack's success rate from a few of its episodes, with a model fitted to a population of stacks.
 
-    The probes must be of the population's tasks, success rule and controller. An arm whose probes are unlike those of
-    the population gets no prediction. It needs the `learn` extra.
+    Those few episodes are the probes. They must have the population's tasks, success rule and controller. An arm whose
+    probes are unlike those of the population gets no prediction. It needs the `learn` extra.
 
     Args:
         population: The evidence of a study with a `[sample]` or `[grid]`, such as `transfer` leaves.
         probes: The new stack's evidence. For a log, pass what `score` made of it.
         arm: The one arm of the probes to predict for. By default it is each of them.
         controller: Which controller to use, if the study has several.
-        confidence: The share of stacks like the population's whose rate is to lie in its interval, from 0.5 to 0.999.
+        confidence: The coverage of the intervals over stacks like the population's, from 0.5 to 0.999.
 
     Returns:
         A `Prediction`, with the share of the held-out episodes in which each arm is expected to succeed unaided. Its

@@ -47,7 +47,7 @@ class ReplayAnswer(Answer[ReplayFindings]):
 
 
 def _name_channels(signals: Signals) -> list[str]:
-    """Give a sentence with the channels of the reading, if they are its own, and one with those of the state."""
+    """Name the reading's channels, if they differ from the state's, and then the state's, in a sentence each."""
     state = signals["state"].names
     reading = signals["reading"].names
     sentences = []

@@ -27,7 +27,7 @@ def replay(
     """Give one episode with its steps.
 
     For a video, or if its steps are not stored, the episode is run again, which imports the study's code. Give `study`
-    if that has moved, or was built from Python objects.
+    if the study has moved, or was built from Python objects.
 
     Args:
         evidence: A `Result`, an evidence folder or an answer that has one.
@@ -36,7 +36,7 @@ def replay(
         task: The number or name of the episode's task. By default it is the first.
         controller: Which controller to use, if the study has several.
         study: A `Study`, a study's file or a bundled study's name.
-        video: An .mp4 or .gif file to draw the episode into, in real time. It needs the extra `video`.
+        video: An .mp4 or .gif file to draw the episode into, in real time. It needs the `video` extra.
 
     Returns:
         A `Replay`. Steps that were run again are given only if the episode came out as it was recorded.

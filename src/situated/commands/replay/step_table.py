@@ -20,9 +20,9 @@ _SIGNAL_OF_COLUMN = {"state": "state", "observed": "reading", "command": "comman
 _COLUMN_GAP = 2
 _SMALLEST_FIXED = 1e-3
 _LARGEST_FIXED = 1e5
-"""With the one above, the sizes between which a channel is shown with a fixed number of decimals."""
+"""A channel has fixed decimals if its largest magnitude lies between `_SMALLEST_FIXED` and this."""
 _FEWEST_FREE_DIGITS = 3
-"""The fewest significant digits for any other channel."""
+"""The fewest significant digits for a channel without fixed decimals."""
 
 _Columns = dict[str, list[str]]
 """A cell for each step, by the column's header."""
@@ -40,7 +40,7 @@ _DETAILS = (_Detail(6, 4), _Detail(6, 3), _Detail(4, 3), _Detail(4, 2), _Detail(
 
 
 def tabulate_steps(steps: Sequence[ReplayedStep], signals: Signals, *, has_alarms: bool, is_cut: bool) -> Table | None:
-    """Lay out an episode's steps, if it has any.
+    """Lay out an episode's steps, or give None if it has none.
 
     Args:
         steps: All of its steps.

@@ -67,7 +67,7 @@ class OverviewWithAnswer(RunOverview):
 
     command: str
     answer: Json
-    """As that command gave it."""
+    """The JSON of the stored answer."""
 
 
 class Shown(Overview):

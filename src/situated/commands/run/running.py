@@ -43,7 +43,7 @@ def run(
         workers: How many worker processes to use, or 0 for none. By default a long run starts them by itself.
         cluster: The address of a Dask scheduler to run on, or a client.
         time_limit: The seconds that one step may take before its episode ends in error. It is 60 by default where
-            `workers` or a `cluster` is given, and giving it brings a worker.
+            `workers` or a `cluster` is given, and setting it starts at least one worker.
         overwrite: Whether to replace what the folder holds.
         retry_errors: Whether to run again the stored episodes that ended in error.
 
@@ -82,7 +82,7 @@ def run(
 def names_a_run(study: str | Path) -> bool:
     """Tell whether a `study` argument is an evidence folder.
 
-    A bundled study keeps its name, so a folder of that name is written with a slash.
+    A bundled study's name takes precedence, so a folder of the same name must be written with a slash.
     """
     return study not in bundled_names() and holds_evidence(resolve_user_path(study))
 
@@ -96,7 +96,7 @@ def _read_stored_study(evidence: Evidence, changes: Mapping[str, Any] | None) ->
         command, _ = evidence.stored_answer
     if command:
         raise InputError(f"{format_path(evidence.folder)} belongs to `situated {command}`. Repeat that command.")
-    check_reusable(evidence, None)
+    check_reusable(evidence, question=None)
     return declare_stored_study(evidence)
 
 

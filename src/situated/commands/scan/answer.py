@@ -45,7 +45,10 @@ from situated.reporting.elements import (
 _MOST_LEADING = 8
 """The most faults that the headline describes, however many fall short of their expected level."""
 _EXIT_CODES = {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}
-"""By the baseline's verdict. A fault that falls short of its expected level does not change the exit code."""
+"""The exit code for each verdict of the baseline.
+
+A fault that falls short of its expected level does not change the exit code.
+"""
 
 
 class Scan(StoredAnswer[ScanFindings]):
@@ -53,12 +56,12 @@ class Scan(StoredAnswer[ScanFindings]):
 
     `baseline` is the verdict with no fault added, and nothing is scanned unless that passes. `faults` gives each fault
     its `last_pass`, its `first_fail`, its `expected` level and its `headroom`, which is the margin as a multiple of
-    that level. `weakest` names those that have an effect, by their headroom. `budget` has the `share` of every margin
-    that passes with all faults at once, and `file` is where that stack was written.
+    that level. `weakest` names the faults that have an effect, with the least headroom first. `budget` has the `share`
+    of every margin that passes with all faults at once, and `file` is where that stack was written.
 
     Attributes:
-        table: A Polars data frame with a row for each fault, the weakest first.
-        figures: The report's figures by title, as Plotly's objects.
+        table: A Polars frame with a row for each fault, the weakest first.
+        figures: The report's Plotly figures, by title.
 
     Example:
         >>> import situated
@@ -161,7 +164,8 @@ class Scan(StoredAnswer[ScanFindings]):
         """Give a paragraph on each of the weakest few faults, or on more if more fall short."""
         findings = self.findings
         short = {*findings.list_faults_judged("fail"), *findings.list_faults_judged("inconclusive")}
-        # One that never failed, and is met, is no weak link however short its range.
+        # A fault that never failed and meets its expected level sorts last: it is no weak link, however short its
+        # range.
         names = sorted(
             findings.weakest, key=lambda name: findings.faults[name].first_fail is None and name not in short
         )

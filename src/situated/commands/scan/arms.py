@@ -1,4 +1,8 @@
-"""The names of a scan's arms. Stored scans find their episodes by these, so they must not change."""
+"""The names of a scan's arms.
+
+Stored scans find their episodes by these, so they must not change. A line is a range that a scan searches: one fault's
+values, or the budget's shares of every margin.
+"""
 
 from collections.abc import Mapping
 
@@ -14,7 +18,7 @@ def name_arm(line: str, value: Value) -> str:
 
 
 def name_arm_without(arm: str, fault: str) -> str:
-    """Give the name of the arm that is one of the budget's, but for one fault."""
+    """Give the name of the arm that is one of the budget's with one fault left out."""
     return f"{arm} without {fault}"
 
 

@@ -1,4 +1,7 @@
-"""The joint budget: which faults go into it, which are to blame beyond it, and the file that holds it."""
+"""The joint budget: which faults go into it, which are to blame beyond it, and the file that holds it.
+
+The budget is the share of every fault's margin that passes with all the faults acting at once.
+"""
 
 from collections.abc import Mapping
 
@@ -38,7 +41,7 @@ def join_lines(lines: Mapping[str, FaultLine], faults: Mapping[str, FaultMargin]
 
 
 def _exclude_each_other(first: Fault, second: Fault) -> bool:
-    """Say whether two faults are two sides of one number, or two settings of one stage."""
+    """Say whether two faults are two directions of one parameter, or two settings of one stage."""
     if first.path == second.path:
         return True
     return first.part == second.part and first.others != second.others

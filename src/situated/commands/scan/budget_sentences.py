@@ -1,4 +1,4 @@
-"""A scan's budget, in words."""
+"""A scan's budget in words. The budget is the share of every margin that passes with all faults at once."""
 
 from collections.abc import Iterator, Mapping
 

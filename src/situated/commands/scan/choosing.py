@@ -25,7 +25,7 @@ class ChosenFaults(NamedTuple):
 
     lines: dict[str, FaultLine]
     warnings: list[str]
-    """Of built-in faults that suit the study badly, or are left out."""
+    """Warnings about built-in faults that suit the study badly, or are left out."""
 
 
 class _BuiltInFaults(NamedTuple):
@@ -33,7 +33,7 @@ class _BuiltInFaults(NamedTuple):
 
     lines: dict[str, FaultLine]
     blocked: list[str]
-    """The names of those that suit the world, but cannot start from the study's own stack."""
+    """The names of the faults that suit the world, but cannot start from the study's own stack."""
     warnings: list[str]
 
 
@@ -98,7 +98,7 @@ def _fit_catalogue(plan: Plan) -> _BuiltInFaults:
 def _fit_entry(entry: Entry, plan: Plan) -> Table | None:
     """Give the table of a built-in fault that starts from the reference's own value.
 
-    It is None if that value is not one number short of the fault's end.
+    It is None if the reference's value is not a single number, or is already at or beyond the fault's end.
     """
     part, _, key = entry.path.rpartition(".")
     stage = plan.study.arms[0].parts.get(part, {})

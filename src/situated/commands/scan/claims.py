@@ -1,4 +1,4 @@
-"""A stored scan against the episodes that it came from, by the tests that it stored. It knows nothing of the search."""
+"""Checking a stored scan against its episodes, by the tests that it stored. It knows nothing of the search."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -140,7 +140,7 @@ def _list_fault_claims(fault: FaultMargin, line: _StoredLine, tests: LineTests) 
     for claim in CLAIMS:
         for attempt in fault.edge.confirmation.attempts_at(claim):
             setting = line.read_changes(attempt)[fault.path]
-            as_jitter = [0, attempt.value]
+            as_jitter = [0, attempt.value]  # A jitter is a range, and the value is its top.
             yield Claim(line.key, setting in (attempt.value, as_jitter), True)
 
 

@@ -1,7 +1,7 @@
 """What a scan found, as typed records. Nothing here depends on how the search went about it.
 
-A scan searches along lines. A fault's line runs over the values of one number of the stack. The budget's line runs from
-0 to 1, and puts every fault at that share of its margin at once.
+A scan searches along lines. A fault's line runs over the values of one parameter of the stack. The budget's line runs
+from 0 to 1, and puts every fault at that share of its margin at once.
 """
 
 import math
@@ -125,7 +125,10 @@ class Edge(Record):
 
 
 def measure_headroom(start: Value, expected: Value | None, last_pass: Value | None) -> float | None:
-    """Give a margin as a multiple of the expected level, both measured from where the fault starts."""
+    """Give a margin as a multiple of the expected level, both measured from where the fault starts.
+
+    It is None without an expected level or a last pass.
+    """
     if expected is None or last_pass is None:
         return None
     return float(abs((last_pass - start) / (expected - start)))
@@ -136,18 +139,18 @@ class FaultMargin(Record):
     """How far one fault can go, by itself, before the controller stops passing."""
 
     path: str
-    """The dotted path of the number that it moves."""
+    """The dotted path of the parameter that it varies."""
     others: dict[str, Any] = keyed("with")
-    """The other keys of that number's stage, as a study's table has them."""
+    """The other keys of that parameter's stage, as a study's table has them."""
     unit: str
     start: Value = keyed("from")
     """The value at which it is harmless."""
     end: Value = keyed("to")
     """The furthest that it was taken."""
     step: Value | None
-    """What its distance from the start must be a whole number of, if anything."""
+    """The spacing of its values from the start, or None if it is continuous."""
     expected: Value | None
-    """The level that it must stand in service."""
+    """The level that the controller must tolerate in service."""
     expected_because: str | None
     """Where a built-in expected level comes from."""
     has_effect: bool
@@ -156,7 +159,7 @@ class FaultMargin(Record):
     """The furthest value that is confirmed to pass, or else the start if that is the reference's own stack."""
     edge: Edge = inline()
     headroom: float | None
-    """As `measure_headroom` gives it."""
+    """The margin as a multiple of the expected level, or None if it lacks either."""
 
     @property
     def first_fail(self) -> Value | None:
@@ -194,7 +197,8 @@ def _measure_strength(fault: FaultMargin) -> tuple[float, float]:
 def rank_weakest_first(faults: Mapping[str, FaultMargin]) -> list[str]:
     """Order the faults that have an effect by their headroom.
 
-    Those that pass nowhere come first. Those without an expected level come last, by how much of their range they pass.
+    Faults that pass nowhere come first. Faults without an expected level come last, by how much of their range they
+    pass.
     """
     names = [name for name, fault in faults.items() if fault.has_effect]
     return sorted(names, key=lambda name: _measure_strength(faults[name]))
@@ -221,7 +225,7 @@ class Budget(Record):
     values: dict[str, Value]
     """Each fault's value at that share."""
     changes: StackChanges
-    """Those values, as changes to the reference's stack."""
+    """The faults' values, as changes to the reference's stack."""
     blame: BudgetBlame | None
     """None if no share is confirmed to fail."""
     edge: Edge = inline()
@@ -232,7 +236,10 @@ class Budget(Record):
 
     @property
     def is_informative(self) -> bool:
-        """Whether it adds to the margins. That of a single fault does so only if it found a failure inside that."""
+        """Whether it adds to the margins.
+
+        A single fault's budget does so only if it failed inside that fault's margin.
+        """
         return len(self.values) > 1 or self.first_fail is not None
 
     def list_short_of_expected(self, faults: Mapping[str, FaultMargin]) -> list[str]:
@@ -250,7 +257,7 @@ class ScanFindings(Record):
     """The answer of `scan`."""
 
     name: str
-    """The study's."""
+    """The study's name."""
     controller: str
     requirement: str
     """What a value must have to pass, in words."""
@@ -263,13 +270,13 @@ class ScanFindings(Record):
     """The most seeds that any value could be given. Release 0.2 lacks it."""
     baseline: Baseline
     faults: dict[str, FaultMargin]
-    """It is empty unless the baseline passes."""
+    """Each fault's margin, by its name. It is empty unless the baseline passes."""
     weakest: list[str]
     """The faults that have an effect, as `rank_weakest_first` orders them."""
     budget: Budget | None
     """None if no fault has a margin."""
     episodes: int
-    """How many were run, with those of the side folders."""
+    """How many episodes were run, including those in the side folders."""
     warnings: list[str]
     stated: StatedConditions = inline()
     file: str | None = optional()

@@ -12,7 +12,7 @@ from situated.study.faults import Fault
 _DISTANCE_DIGITS = 3
 """The significant digits of a value's distance from the start, which keep it short to write."""
 _BUDGET_DIGITS = 4
-"""The same, for a fault's value in the budget."""
+"""The significant digits of a fault's distance from its start, in the budget."""
 _ROUNDING = 1e-9
 """Lets a distance that is a whole number of steps, but for rounding, reach the last of them."""
 
@@ -26,7 +26,7 @@ class Span:
     """Where it starts, which is harmless."""
     last: float
     step: float | None
-    """What a value's distance from the start must be a whole number of, if anything."""
+    """The spacing of its values from the start, or None if it is continuous."""
 
     def distance(self, value: float) -> float:
         """Measure how far a value lies from the start."""
@@ -39,7 +39,7 @@ class Span:
     def at(self, distance: float, digits: int = _DISTANCE_DIGITS) -> float:
         """Give the value at about that distance from the start, and within the range.
 
-        The distance is rounded to so many significant `digits`, or down to a whole number of steps.
+        The distance is rounded to `digits` significant digits, or down to a whole number of steps.
         """
         sign = 1 if self.last > self.first else -1
         if self.step:

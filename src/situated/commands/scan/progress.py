@@ -31,7 +31,7 @@ class Progress:
             self._show(_TICKS * self._share_done, _TICKS, self._words)
 
     def reach(self, phase: Phase, finished: int) -> None:
-        """Note that so many faults have finished a phase."""
+        """Record how many faults have finished a phase."""
         before, after = _PHASES[phase]
         self._share_done = before + (after - before) * finished / self._faults
         if phase == "budget":

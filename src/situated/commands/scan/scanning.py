@@ -46,11 +46,11 @@ def scan(
     cluster: Any = None,
     overwrite: bool = False,
 ) -> Scan:
-    """Find the margin of each fault that suits the world, and how much of them all holds at once.
+    """Find the margin of each fault that suits the world, and how much of every margin can be used at once.
 
-    It starts from the study's `[stack]`, which must pass with no fault added. It then takes each built-in fault, and
-    each of the study's `[scan]` tables, out from where it is harmless. Wherever anything is random, a pass or a failure
-    is claimed only once it is confirmed on seeds that the search never saw.
+    It starts from the study's `[stack]`, which must pass with no fault added. It then moves each built-in fault, and
+    each fault in the study's `[scan]` tables, away from its harmless value. Wherever anything is random, a pass or a
+    failure is claimed only once it is confirmed on seeds that the search never saw.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -82,7 +82,7 @@ def scan(
     if len(declared.arms) > 1 or declared.requirements:
         send_note("A scan starts from [stack]. The study's other arms and its requirements are left out.")
     find = partial(_run_scan, declared.variant(controller), names, asked)
-    return ask(Scan, find, folder, run_options(workers, cluster, None, overwrite))
+    return ask(Scan, find, folder, run_options(workers, cluster, time_limit=None, overwrite=overwrite))
 
 
 def _parse_names(only: Sequence[str] | None) -> list[str]:

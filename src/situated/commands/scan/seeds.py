@@ -13,11 +13,11 @@ from situated.evidence.reader import Evidence
 from situated.runs.rounds import choose_fresh_seeds
 
 _LEAST_CAP = 200
-"""A value may be given at least this many seeds."""
+"""The lowest cap on the seeds that one value may be given."""
 _CHEAP_CAP = 2000
-"""The same, where many episodes cost little more than a few."""
+"""The lowest cap where episodes are vectorised, so that many cost little more than a few."""
 _ROOM = 2.7
-"""A value may be given at least this many times the seeds that a pass takes if none fails."""
+"""The cap is at least this many times the seeds that a pass takes if none fails."""
 _APART = 10**6
 """How far each folder's seeds lie from the last one's, so that a larger cap can extend them all."""
 
@@ -38,9 +38,9 @@ class ScanSeeds(NamedTuple):
 
 
 def choose_least_cap(plan: Plan) -> int:
-    """Choose how many seeds a value may be given at least. It depends on the study alone.
+    """Choose the lowest cap on the seeds of one value. It depends on the study alone.
 
-    It is more where episodes run as whole arrays.
+    The cap is higher where episodes are vectorised.
     """
     group = plan.groups[0]
     is_wide = plan.most_lanes(group, keeps_steps=False) >= _CHEAP_CAP * group.spec.tasks
@@ -56,6 +56,7 @@ def allot_seeds(declared: Sequence[int] | None, requirement: Requirement, least_
     if not math.isinf(fewest):
         cap = max(cap, math.ceil(_ROOM * fewest))
     if len(seeds) < cap:
+        # These are consecutive seeds, from the first that was declared.
         seeds = choose_fresh_seeds([seeds[0] - 1], cap)
 
     spacing = _APART * math.ceil(cap / _APART)
@@ -72,8 +73,8 @@ def allot_seeds(declared: Sequence[int] | None, requirement: Requirement, least_
 def choose_level(requirement: Requirement, stored: Evidence | None, cap: int) -> float:
     """Choose the chance of a false claim.
 
-    A scan that is given more seeds after it has answered has only a spare chance left. `stored` is what its folder
-    holds already.
+    A scan that is given more seeds after it has answered gets only a small share of the significance level, since it is
+    a repeated test. `stored` is what its folder holds already.
     """
     level = 1 - requirement.confidence
     if stored is None:

@@ -17,7 +17,10 @@ TESTS_KEY = "tests"
 
 @dataclass(frozen=True, kw_only=True)
 class LineTests(Record):
-    """The test of each attempt of a `Confirmation`, in the same order. The attempt says how many seeds it read."""
+    """The statistical test of each attempt of a `Confirmation`, in the same order.
+
+    The attempt says how many seeds it read.
+    """
 
     passes: list[RateTest] = keyed("pass")
     failures: list[RateTest] = keyed("fail")

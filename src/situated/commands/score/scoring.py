@@ -42,13 +42,14 @@ def score(
 ) -> Result:
     """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule.
 
-    Nothing is simulated. Evidence that is scored again stays as it is, and the result is a copy without twins.
+    Nothing is simulated. Evidence that is scored again stays as it is, and the result is a copy without the unmonitored
+    twins of its episodes.
 
     Args:
         log: A log's file or folder, a list of them, or a Polars frame. It may also be a `Result` or an evidence
             folder, to be scored again.
-        study: A study's file, a bundled study's name, or a dict of a study's keys. Without one, evidence keeps its
-            own rule but for `set`.
+        study: A study's file, a bundled study's name, or a dict of a study's keys. Without one, evidence keeps its own
+            rule, with any changes in `set`.
         folder: Where to keep the evidence. Without one, it is temporary.
         set: Changes to the study by dotted path, as in `{"seeds": 100}`. For evidence, only `success`, `metrics` and
             `require` can change.
@@ -56,7 +57,7 @@ def score(
 
     Returns:
         A `Result`, in which each episode has the outcome that a run under the rule would give it. An episode is
-        unscored if its records cannot tell.
+        unscored if its records do not determine its outcome.
 
     Raises:
         InputError: If the log does not fit the study, or the folder holds evidence of another log or study.

@@ -54,7 +54,7 @@ class TransferFindings(Record):
     stacks: int
     classes: int
     largest_class: int
-    """How many stacks it has."""
+    """How many stacks the largest class has."""
     probes: int
     held_out: int
     """How many of each stack's episodes are predicted."""
@@ -141,18 +141,21 @@ def _lay_out_split(result: SplitResult) -> Iterator[Element]:
 
 
 class Transfer(StoredAnswer[TransferFindings]):
-    """What seven predictors of a stack's success cost, and whether the learned code beats the others.
+    """What seven predictors of a stack's success cost in bits, and whether the learned encoding beats the others.
 
     `transfer` returns it. It prints as `situated transfer` does, and is a dict with the keys of that command's JSON:
 
-    - `stacks`, `classes`, `probes` and `held_out` count the stacks, their classes, and each stack's episodes.
+    - `stacks`, `classes`, `probes` and `held_out` count the stacks, their classes of identical noise-free behaviour,
+      and each stack's observed and predicted episodes.
     - `predictors` has each one's `charge`, `loss` and `net` in bits a stack, each as a `mean` and a 95% `interval`.
-    - `leads` says how much less one costs than a `rival`. It `beats` that if the whole interval lies above 1 bit.
-    - `verdicts` says whether the learned code beats the three baselines (`H1`), both codebook controls too (`H2`), and
-      the full trace on loss alone (`H3`). All are false if the run is `void`, which means that something leaks.
+    - `leads` says how much less a predictor costs than a `rival`. It `beats` the rival if the whole interval lies above
+      1 bit.
+    - `verdicts` says whether the learned encoding beats the three baselines (`H1`), both codebook controls too (`H2`),
+      and the full trace on loss alone (`H3`). All are false if the run is `void`, which means that shuffled labels
+      predicted success, so data has leaked.
     - `by_probes` and `by_price` have the nets with fewer probes, and at other prices of a bit.
     - `intervals` has the `coverage` and `width` of the intervals of `predict`, or is None for a small population.
-    - `shifts` has the same results for each shift, by its name, with that kind of stack as the test fold.
+    - `shifts` has the same results for each distribution shift, by its name, with the shifted stacks as the test fold.
 
     Attributes:
         table: A Polars frame with a row for each predictor, and its mean charge, loss and net.
@@ -222,5 +225,6 @@ class Transfer(StoredAnswer[TransferFindings]):
 
         The verdicts would take the whole protocol to check, so they have only their seal.
         """
+        # The reference is not one of the stacks.
         stack_counts = [len(folder.arms) - 1 for folder in (evidence, *sides.values())]
         yield Claim("stacks", [self.findings.stacks] * 2, stack_counts)

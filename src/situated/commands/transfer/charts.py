@@ -9,7 +9,7 @@ from situated.reporting.charts.drawing import DASHES, GREEN, GREY, SERIES, Chart
 
 _MARGIN_SHARE = 0.2
 _MARGIN_BITS = 0.2
-"""Below the least net, a curve's axis has that share of the range that it shows, and this much more."""
+"""Below the least net, a curve's axis has `_MARGIN_SHARE` of the range that it shows, and this many bits more."""
 _CURVE_HEIGHT = 360
 
 

@@ -33,7 +33,7 @@ from situated.study.transfer import FEWEST_CLASSES, split_episodes
 from situated.worlds.abilities import HasTasks
 
 _SEEDS_FOR_CLASSES = 4
-"""On so many seeds stacks are compared without noise. A world that lists its tasks takes one seed of each."""
+"""On this many seeds, stacks are compared without noise. A world that lists its tasks takes one seed of each."""
 _LENS = "physical, without noise and padded with the last state: it sorts stacks into classes"
 
 
@@ -118,7 +118,7 @@ def _run_experiment(declared: Declaration, controller: str | None, rounds: Round
     split_episodes(study.transfer, randomness.seeds, list_tasks(study.world.to_table()))
 
     shares_draws = any(arm.own_draws is None for arm in study.arms[1:])
-    if randomness.is_present and shares_draws:  # The folds would share their luck.
+    if randomness.is_present and shares_draws:  # Shared random draws would correlate the folds.
         study = _declare_population(declared, controller, separate_draws=True)
     evidence = rounds.run(study)
     population = read_population(
@@ -165,11 +165,11 @@ def transfer(
     cluster: Any = None,
     overwrite: bool = False,
 ) -> Transfer:
-    """Test whether a code learned on some stacks predicts success on others, once its bits are paid for.
+    """Test whether an encoding learned on some stacks predicts success on others, after a charge for its length.
 
     The study's `[sample]` or `[grid]` is the population of stacks, and its `[transfer]` says which episodes are probes.
-    Seven predictors are told something of a stack's probes, and predict its other episodes. The evidence that this
-    leaves is what `predict` takes. It needs the `learn` extra.
+    Each of seven predictors is given a different summary of a stack's probes, and predicts the stack's other episodes.
+    The evidence that this leaves is what `predict` takes. It needs the `learn` extra.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -181,8 +181,8 @@ def transfer(
         overwrite: Whether to replace what the folder holds.
 
     Returns:
-        A `Transfer`, with what each predictor costs on stacks that it has not seen. Its charge is the bits that it is
-        told, its loss is its log loss in bits, and its net is their sum.
+        A `Transfer`, with what each predictor costs on stacks that it has not seen. A predictor's charge is the length
+        of its summary in bits, its loss is its log loss in bits, and its net is their sum.
 
     Example:
         >>> import situated

@@ -28,7 +28,7 @@ class VerificationFindings(Record):
     episodes: int = 0
     """How many episodes were checked."""
     with_steps: int = 0
-    """How many of those were also checked against their stored steps."""
+    """How many episodes were also checked against their stored steps."""
     command: str | None = None
     """The command whose stored answer was found to follow from the episodes, if there is one."""
     side_folders: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class VerificationFindings(Record):
 
 
 class Verification(Answer[VerificationFindings]):
-    """The answer of `verify`: a dict with the command's JSON, which is true only if all is well.
+    """The answer of `verify`: a dict with the command's JSON, which is truthy only if no problem was found.
 
     `"ok"` says whether `"problems"`, a list of sentences, is empty. `"established"` lists what was shown, of
     `"consistent"` and `"reproduced"`. `"episodes"` counts the episodes that were checked, and `"with_steps"` those that

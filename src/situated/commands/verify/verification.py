@@ -46,8 +46,8 @@ def verify(
         study: A `Study`, a study's file or a bundled study's name.
 
     Returns:
-        A `Verification`, which is true only if no problem was found. An episode that is simulated again must match its
-        record to the last bit, or on another platform to one part in a million.
+        A `Verification`, which is truthy only if no problem was found. An episode that is simulated again must match
+        its record to the last bit, or on another platform to one part in a million.
 
     Raises:
         InputError: If there is no evidence there, or `rerun` is given and its episodes cannot be simulated again.

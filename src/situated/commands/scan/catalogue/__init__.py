@@ -1,4 +1,7 @@
-"""The built-in faults: which suit a world, how far each is taken, and the level that is expected of it in service."""
+"""The built-in faults: which suit a world, how far each is taken, and the level that is expected of it in service.
+
+The ranges and the expected levels throughout this package are rules of thumb.
+"""
 
 from collections.abc import Iterator
 

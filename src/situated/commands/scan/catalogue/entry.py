@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Entry(NamedTuple):
-    """One number of the stack, and the way in which a scan moves it."""
+    """One parameter of the stack, and the way in which a scan moves it."""
 
     name: str
     path: str
@@ -13,9 +13,9 @@ class Entry(NamedTuple):
     """The value at which it is harmless, and the furthest that it is taken."""
     unit: str
     expected: float | None
-    """The level that it must stand in service, if there is a rule of thumb."""
+    """The level that the controller must tolerate in service, if there is a rule of thumb."""
     reason: str | None
-    """Where that level comes from."""
+    """Where the expected level comes from."""
     others: Mapping[str, Any] = {}
     """The stage's other keys."""
 
@@ -37,6 +37,6 @@ def two_sided(
     sides: tuple[str, str] = ("low", "high"),
     **others: Any,
 ) -> Iterator[Entry]:
-    """Give a fault for each way in which a number can be wrong. Each pair has the lower side first."""
+    """Give a fault for each direction in which a parameter can be wrong. Each pair has the lower side first."""
     for side, end, level in zip(sides, furthest, expected, strict=True):
         yield Entry(f"{name}-{side}", path, (harmless, end), unit, level, reason, others)

@@ -1,4 +1,7 @@
-"""Whether a loop is at rest under a command of zero, so that a delay may begin with that."""
+"""Whether a loop is at rest under a command of zero, so that a delay may begin with that.
+
+Zero is a kick if it disturbs the loop, as it does a craft that hovers.
+"""
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from situated.worlds.base import Drive
 _EPISODES = 3
 _STEPS = 5
 _KICK = 2
-"""Zero is a kick if it moves the world so many times as far as one of the controller's own commands does."""
+"""Zero is a kick if it moves the world over this many times as far as one of the controller's commands does."""
 
 
 def _drift(plan: Plan, seed: int, command: Floats) -> Floats:

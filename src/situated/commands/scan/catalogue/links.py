@@ -1,4 +1,4 @@
-"""The faults of the links between a controller and its world, which every loop has: lateness and loss."""
+"""The faults of the links between a controller and its world, which every loop has: delay, jitter and dropout."""
 
 from collections.abc import Iterator
 
@@ -25,6 +25,7 @@ def link_faults(plan: Plan) -> Iterator[Entry]:
     longest = period * max(1, min(spec.horizon // _LONGEST_DELAYS_IN_AN_EPISODE, most_steps))
 
     has_no_zero = spec.command.discrete.any() and not spec.cells
+    # Where a command of zero is meaningless or a disturbance, the delay starts out holding the first command.
     fill = {"fill": "first"} if has_no_zero or zero_is_a_kick(plan) else {}
     yield Entry(
         name="actuator-delay",

@@ -54,7 +54,10 @@ class _Sensed(NamedTuple):
 
 
 def _find_sensed(plan: Plan) -> _Sensed:
-    """Leave out images, last actions and the goal. A bias on the goal too would cancel itself."""
+    """Find the channels that are sensors, which leaves out images, last actions and the goal.
+
+    A bias that was on the goal too would cancel itself.
+    """
     spec = plan.spec
     spans = {}
     for path, leaf, span in spec.reading.parts:

@@ -9,11 +9,11 @@ from situated.engine.plan.plan import Plan
 from situated.engine.runner import run_episodes
 
 UNLIKE = 30
-"""Where one channel is so many times another's size, no one amount is a fair level to expect of both."""
+"""If one channel's magnitude is over this many times another's, no one amount of noise or bias suits both."""
 
 
 def reading_sizes(plan: Plan) -> Floats:
-    """Give the largest size of each channel of the reading in the reference's first episode of each task.
+    """Give the peak magnitude of each channel of the reading in the reference's first episode of each task.
 
     An image's channels get zero.
     """
@@ -35,16 +35,16 @@ def reading_sizes(plan: Plan) -> Floats:
 
 
 def largest_size(sizes: Floats) -> float:
-    """Give the largest of some channels' sizes, or 1 if they all stay at zero."""
+    """Give the largest of some channels' magnitudes, or 1 if they all stay at zero."""
     return float(sizes.max()) if sizes.any() else 1.0
 
 
 def furthest_error(sizes: Floats) -> float:
-    """Say how far noise or bias is taken on channels of these sizes."""
+    """Say how far noise or bias is taken on channels of these magnitudes."""
     return two_digits(2 * largest_size(sizes))
 
 
 def expected_error(sizes: Floats) -> Level:
-    """Say how much noise or bias is expected on channels of these sizes."""
+    """Say how much noise or bias is expected on channels of these magnitudes."""
     value = two_digits(0.01 * largest_size(sizes))
     return Level(value, "a hundredth of the largest reading of an undisturbed episode")
