@@ -3,19 +3,23 @@
 The thresholds here are rules of thumb.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import least_squares
 
 from situated.core.arrays import Floats
-from situated.logs.segments import Signals
+from situated.logs.segments import Segment, Signals
 
-NUMBERS_PER_SINE = 2
+PARAMETERS_PER_SINE = 2
 """A steady sine identifies two parameters: the response's gain and its phase at one frequency."""
 MANY_SINES = 3
 """This many sines make a rich command. They identify a delay, two lags and a gain with degrees of freedom to spare."""
 
 _FEWEST_POINTS = 4 * MANY_SINES
 """No sines are fitted to a segment with fewer samples of its command."""
+_LARGE_MOVE = 0.5
+"""The share of a command's range that a short segment must cover to count as a step."""
 _MOST_POINTS = 8192
 """A longer command is resampled to this many points."""
 _ZERO_PADDING = 8
@@ -68,11 +72,9 @@ def _find_frequencies(times: Floats, commands: Floats) -> list[float] | None:
     """Find the fewest sines that make up a command, by adding the strongest one that is left and fitting all again.
 
     Returns:
-        Their frequencies in hertz. None if it takes `MANY_SINES` or more, if there are fewer than `_FEWEST_POINTS`
-        samples, or if resampling loses every change.
+        Their frequencies in hertz. None if it takes `MANY_SINES` or more, or if resampling loses every change, as it
+        does a brief pulse.
     """
-    if len(commands) < _FEWEST_POINTS:
-        return None
     even_times = np.linspace(times[0], times[-1], min(len(times), _MOST_POINTS))
     values = np.interp(even_times, times, commands)
     if not np.ptp(values):
@@ -93,21 +95,30 @@ def _find_frequencies(times: Floats, commands: Floats) -> list[float] | None:
     return None
 
 
+def _has_large_move(segments: Sequence[Segment], command: int) -> bool:
+    """Whether one segment covers much of a command's whole range, which a piece of a slow sine does not."""
+    commands = [segment.commands[:, command] for segment in segments]
+    whole_range = np.ptp(np.concatenate(commands))
+    return bool(max(map(np.ptp, commands)) >= _LARGE_MOVE * whole_range)
+
+
 def count_sines(signals: Signals, command: int) -> int:
     """Count the steady sines that make up a command, up to `MANY_SINES`.
 
     A ramp counts as 1, since a stretch of one slow sine fits it, and a constant as 0. A frequency that comes in several
     segments counts once. `command` is the command's index.
 
-    Returns:
-        The count. It is also `MANY_SINES` if the command varies in any one segment whose sines cannot be counted, as
-        where that has fewer than `_FEWEST_POINTS` samples of it. So `MANY_SINES` does not prove a command rich.
+    A segment with fewer than `_FEWEST_POINTS` samples of the command cannot show that it is rich, since it may be a
+    piece of a sine. Such segments count only if there is no other, as in a step test that logs each command once.
     """
+    varying = [segment for segment in signals.segments if np.ptp(segment.commands[:, command])]
+    long_enough = [segment for segment in varying if len(segment.commands) >= _FEWEST_POINTS]
+    if varying and not long_enough:
+        return MANY_SINES if _has_large_move(varying, command) else 1
+
     distinct: list[float] = []
-    for segment in signals.segments:
+    for segment in long_enough:
         commands = segment.commands[:, command]
-        if not np.ptp(commands):
-            continue
         frequencies = _find_frequencies(segment.command_times, commands)
         if frequencies is None:
             return MANY_SINES
@@ -117,7 +128,7 @@ def count_sines(signals: Signals, command: int) -> int:
     return min(len(distinct), MANY_SINES)
 
 
-def are_of_one_size(changes: Floats) -> bool:
+def has_one_step_size(changes: Floats) -> bool:
     """Whether a command moves mostly in steps of one amplitude, under which backlash cannot be told from delay.
 
     `changes` are its differences from row to row, and each is set against the largest. True if it never changes.

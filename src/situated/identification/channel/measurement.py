@@ -25,7 +25,7 @@ from situated.identification.channel.predictor import Fit
 from situated.identification.channel.repeats import find_alias, is_among_repeats
 from situated.identification.channel.selection import Selection, select_rival, validate
 from situated.identification.channel.timing import check_causality, check_constant_delay
-from situated.identification.excitation import MANY_SINES, NUMBERS_PER_SINE, count_sines
+from situated.identification.excitation import MANY_SINES, PARAMETERS_PER_SINE, count_sines
 from situated.identification.residuals import estimate_noise_std
 from situated.identification.uncertainty import BEYOND_CHANCE, Estimate, Interval, Quality
 from situated.logs.segments import Signals
@@ -164,7 +164,7 @@ def _find_objection(
         return _UNEXPLAINED.format(quality.explained_percentage)
     parameters = len(selection.rival.bounds) + 1  # With the gain.
     # With no degree of freedom to spare, a wrong model would fit as well as the right one.
-    if sines < MANY_SINES and parameters >= NUMBERS_PER_SINE * sines:
+    if sines < MANY_SINES and parameters >= PARAMETERS_PER_SINE * sines:
         return _TWO_SINES
     if is_among_repeats(predictor, selection.intervals.delay, is_exact=is_exact):
         return _ANY_REPEAT

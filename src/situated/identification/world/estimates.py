@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from situated.core.errors import format_list
-from situated.identification.excitation import are_of_one_size
+from situated.identification.excitation import has_one_step_size
 from situated.identification.residuals import TINY, correlation_length, estimate_noise_std
 from situated.identification.uncertainty import (
     BLOCKS,
@@ -90,7 +90,7 @@ def _bound_hidden_backlash(linearisation: Linearisation) -> float:
     """
     replay = linearisation.fit.replay
     changes = np.vstack([np.diff(segment.commands, axis=0) for segment in replay.signals.segments])
-    if not all(map(are_of_one_size, changes.T)):
+    if not all(map(has_one_step_size, changes.T)):
         return 0.0
     top_speeds = np.abs(differentiate(replay.windows, linearisation.replayed)).max(axis=0)
     crossing_times = np.ptp(linearisation.replayed, axis=0) / (top_speeds + TINY)

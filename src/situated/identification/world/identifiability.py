@@ -8,7 +8,7 @@ import numpy as np
 from situated.core.text import format_count
 from situated.identification.channel.channel import Channel
 from situated.identification.channel.repeats import ALIKE, PLAUSIBLE_SECONDS, find_repeat_shifts
-from situated.identification.excitation import MANY_SINES, NUMBERS_PER_SINE, count_sines
+from situated.identification.excitation import MANY_SINES, PARAMETERS_PER_SINE, count_sines
 from situated.identification.uncertainty import BEYOND_CHANCE
 from situated.identification.world.fitting import Fit
 from situated.logs.segments import Signals
@@ -39,7 +39,7 @@ def check_excitation(fit: Fit) -> str | None:
     signals = fit.replay.signals
     counts = [count_sines(signals, command) for command in range(len(signals.commands))]
     sines = sum(counts)
-    if MANY_SINES in counts or not sines or NUMBERS_PER_SINE * sines > len(fit.unknowns):
+    if MANY_SINES in counts or not sines or PARAMETERS_PER_SINE * sines > len(fit.unknowns):
         return None
     return (
         f"the command is only {format_count(sines, 'steady sine')}, under which the fitted values trade off against "
