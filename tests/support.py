@@ -163,9 +163,11 @@ def assert_as_single(vector):
     keys = {"seeds": 7, "horizon": 70, "stack": {"sensor.delay.steps": 4, "sensor.noise.std": 0.05}}
     ours, single = (cartpole(world=world, **keys) for world in (vector, "CartPole-v1"))
     columns = "seed", "step", "observed", "command", "reward", "terminated"
-    assert ours.steps().select(columns).equals(single.steps().select(columns)) and ours.warnings == []
+    assert ours.steps().select(columns).equals(single.steps().select(columns))
+    assert ours.warnings == []
     states = [np.float32(result.steps()["next_state"].to_list()) for result in (ours, single)]
-    assert np.array_equal(*states) and 0 < ours.arms["autonomous"].item() < 7
+    assert np.array_equal(*states)
+    assert 0 < ours.arms["autonomous"].item() < 7
 
 
 def filmed_pole():

@@ -40,7 +40,8 @@ def test_every_key_of_a_study_is_in_the_reference():
     )
     keys = set()
     json.loads(json.dumps(SCHEMA.schema), object_hook=lambda table: keys.update(table.get("properties", ())) or table)
-    assert len(keys) > 150 and [key for key in keys if not re.search(rf"\b{key}\b", written)] == []
+    assert len(keys) > 150
+    assert [key for key in keys if not re.search(rf"\b{key}\b", written)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -63,9 +63,20 @@ def test_an_output_is_written_through_a_link_to_its_earlier_file(out):
     assert "testsuite" in Path("kept.xml").read_text()
 
 
-def test_an_export_with_a_column_of_the_users_is_theirs(out):
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_an_export_with_columns_for_metrics_and_paths_is_replaced(ending):
+    arms = {"late": {"sensor.delay.steps": 1}, "watched": {"monitor.threshold": 0.1, "operator.kind": "watch"}}
+    result = tracker(arms=arms, metrics={"worst": {"kind": "peak", "of": "error"}})
+    situated.export(result, f"rows.{ending}")
+    first = Path(f"rows.{ending}").read_bytes()
+    situated.export(tracker(), f"rows.{ending}")
+    assert Path(f"rows.{ending}").read_bytes() != first
+
+
+@pytest.mark.parametrize("column", ["notes", "my.notes"])
+def test_an_export_with_a_column_of_the_users_is_theirs(column, out):
     situated.export(out, "rows.csv")
-    Path("rows.csv").write_text(Path("rows.csv").read_text().replace("\n", ",notes\n"))
+    Path("rows.csv").write_text(Path("rows.csv").read_text().replace("\n", f",{column}\n"))
     with pytest.raises(situated.InputError, match="that situated wrote"):
         situated.export(out, "rows.csv")
 

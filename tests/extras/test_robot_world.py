@@ -113,7 +113,8 @@ def test_a_lost_command_and_a_neutral_operator_hold_the_pose():
     lossy = quadruped(stack={"actuator.dropout": {"rate": 0.5, "fill": "zero"}})
     applied = rows(lossy, "applied")
     lost = (applied != rows(lossy, "command")).any(axis=1)
-    assert lost.sum() > 5 and (applied[lost] == POSE).all()
+    assert lost.sum() > 5
+    assert (applied[lost] == POSE).all()
     helped = quadruped(
         stack={
             "monitor": {"kind": "python", "entry": lambda *_: np.ones((1, 1)), "threshold": 0.5},
@@ -151,9 +152,11 @@ def test_random_pushes_are_level_and_differ_by_push_and_seed_but_not_by_arm(writ
         (rows(result, "next_state", arm=name) - rows(result, "state", arm=name))[::2, 8:11]
         for name in ("reference", "harder")
     )
-    assert np.linalg.norm(kicks, axis=1) == pytest.approx(1, abs=1e-5) and np.abs(kicks[:, 2]).max() < 1e-9
+    assert np.linalg.norm(kicks, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.abs(kicks[:, 2]).max() < 1e-9
     assert harder == pytest.approx(2 * kicks, abs=1e-6)
-    assert len(np.unique(kicks[:, 0].round(6))) == 300 and np.abs(kicks.mean(axis=0)).max() < 0.15
+    assert len(np.unique(kicks[:, 0].round(6))) == 300
+    assert np.abs(kicks.mean(axis=0)).max() < 0.15
 
 
 def test_signals_and_the_fall_are_those_of_the_recorded_states():
@@ -166,9 +169,11 @@ def test_signals_and_the_fall_are_those_of_the_recorded_states():
     )
     states, episode = rows(result, "next_state"), result.episodes.row(0, named=True)
     tilts = np.degrees(np.arccos(1 - 2 * (states[:, 4] ** 2 + states[:, 5] ** 2)))
-    assert episode["end"] == "terminated" and tilts[:-1].max() <= 40 < tilts[-1]
+    assert episode["end"] == "terminated"
+    assert tilts[:-1].max() <= 40 < tilts[-1]
     assert [episode["metrics.tilt"], episode["metrics.height"]] == pytest.approx([tilts.max(), states[:, 2].max()])
-    assert episode["metrics.torque"] <= 8 and (episode["metrics.saturation"] > 0) == (episode["metrics.torque"] == 8)
+    assert episode["metrics.torque"] <= 8
+    assert (episode["metrics.saturation"] > 0) == (episode["metrics.torque"] == 8)
 
 
 def test_starts_are_spread_and_turned_as_declared():
@@ -356,4 +361,5 @@ def test_faults_that_share_a_batch_leave_no_trace_on_one_another():
     }
     study = quadruped_study(arms={path: {path: value} for path, value in changes.items()}, seeds=2, horizon=40)
     mixed, apart = (situated.run(study, set={"stop_early": stops}) for stops in (True, False))
-    assert len(list(mixed.folder.glob("episodes/*"))) == 1 and stored_facts(mixed).equals(stored_facts(apart))
+    assert len(list(mixed.folder.glob("episodes/*"))) == 1
+    assert stored_facts(mixed).equals(stored_facts(apart))

@@ -53,7 +53,8 @@ def test_a_robot_is_drawn_without_opengl_and_its_push_is_marked():
     situated.replay(result, video="robot.gif")
     frames = np.array(imageio.mimread("robot.gif"))[..., :3].astype(int)
     is_pushed = (np.abs(frames - [0xD5, 0x5E, 0]).max(axis=-1) < 20).any(axis=(1, 2))
-    assert len(frames) == 11 and np.flatnonzero(is_pushed).tolist() == [5, 6]
+    assert len(frames) == 11
+    assert np.flatnonzero(is_pushed).tolist() == [5, 6]
 
 
 @pytest.mark.parametrize("name", ["pole.mp4", "pole.gif"])

@@ -43,7 +43,7 @@ class Privacy:
     def __init__(self, folder: Path | None = None, originals: Mapping[str, Any] | None = None) -> None:
         self.originals: dict[str, Any] = dict(originals or {})
         """Each private value, by its stand-in."""
-        self.is_on_file = True
+        self.has_secrets_on_file = True
         """Whether the study's file has all of its secrets, so that none came from `--set` alone."""
         self.has_hidden_names = False
         """Whether stored rows name an arm or a controller by something private."""

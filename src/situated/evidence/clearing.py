@@ -14,12 +14,12 @@ from situated.evidence.folders import check_folder, holds_evidence, owners_of, w
 from situated.evidence.format import LEDGER, MANIFEST, PAGE, TABLES
 from situated.evidence.layout import ANSWER_FILES, SIDE_FOLDERS, table_files
 from situated.evidence.outputs import check_output, lost_input_error
-from situated.evidence.own_files import PAGE_FILE, TOML_FILE
+from situated.evidence.own_files import PAGE_FILE, UNEDITED_TOML_FILE
 
 
 def _is_as_written(file: Path) -> bool:
     """Whether a file is one that a command wrote for studies to use, and that nobody has edited."""
-    return TOML_FILE.is_at(file) and not older.differs_from_its_seal(file)
+    return UNEDITED_TOML_FILE.is_at(file) and not older.differs_from_its_seal(file)
 
 
 def answer_files(folder: Path, commands: Iterable[str]) -> list[Path]:
@@ -38,7 +38,7 @@ def check_room(folder: Path, command: str) -> None:
     """Refuse, before anything has run, a folder in which the user has something where the `command` is to write."""
     for name in ANSWER_FILES.get(command, ()):
         file = folder / name
-        check_output(file, TOML_FILE, of=folder)
+        check_output(file, UNEDITED_TOML_FILE, of=folder)
         if file.exists() and not _is_as_written(file):
             raise InputError(f"{format_path(file)} has been edited, and {command} would replace it. Move it away.")
     earlier_sides = _side_names(owners_of(folder))

@@ -23,7 +23,7 @@ BUDGET_FOLDER = "budget"
 # Files for studies to use.
 MONITOR_FILE = "monitor.toml"
 BUDGET_FILE = "budget.toml"
-CHECKSUM_LINE = "# Written by situated, which replaces this file only while it has this checksum: "
+CHECKSUM_PREFIX = "# Written by situated, which replaces this file only while it has this checksum: "
 """How the last line of such a file begins."""
 
 SIDE_FOLDERS = {

@@ -12,7 +12,15 @@ import polars as pl
 
 from situated.core.privacy import Privacy
 from situated.evidence.format import UNSTABLE, text_checksum
-from situated.evidence.layout import BUDGET_FOLDER, CHECKSUM_LINE, CONFIRMATION, FITTING, HELD_OUT, NOISE_FREE, seals_of
+from situated.evidence.layout import (
+    BUDGET_FOLDER,
+    CHECKSUM_PREFIX,
+    CONFIRMATION,
+    FITTING,
+    HELD_OUT,
+    NOISE_FREE,
+    seals_of,
+)
 from situated.evidence.lines import LedgerLine
 from situated.evidence.manifest import Manifest, StudyRecord
 from situated.evidence.origin import EDITION
@@ -77,7 +85,7 @@ def may_be_side_of(side: StudyRecord, study: StudyRecord) -> bool:
 
 def predates_checksums(file: Path) -> bool:
     """Whether a file lacks its last line with a checksum. It can then be told only by its heading."""
-    return CHECKSUM_LINE.encode() not in file.read_bytes()
+    return CHECKSUM_PREFIX.encode() not in file.read_bytes()
 
 
 def differs_from_its_seal(file: Path) -> bool:

@@ -11,7 +11,7 @@ from situated.core.fingerprint import file_hash
 from situated.core.paths import format_path
 from situated.core.writing import check_ordinary_file, drafting, write_error
 from situated.evidence.folders import check_outside
-from situated.evidence.own_files import TOML_FILE, Kind, with_checksum
+from situated.evidence.own_files import UNEDITED_TOML_FILE, Kind, with_checksum
 
 
 def is_input(path: Path, inputs: Collection[Path]) -> bool:
@@ -60,7 +60,7 @@ def write_toml(path: Path, text: str, inputs: Collection[Path], *, of: Path | No
     """Write a file that studies can name. If the study itself names it among its `inputs`, it must not change."""
     if is_input(path, inputs) and path.read_text("utf-8") not in (text, with_checksum(text)):
         raise lost_input_error(path)
-    with drafting_output(path, TOML_FILE, of=of) as draft:
+    with drafting_output(path, UNEDITED_TOML_FILE, of=of) as draft:
         draft.write_text(with_checksum(text), encoding="utf-8")
 
 

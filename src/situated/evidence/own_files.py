@@ -1,6 +1,7 @@
 """The kinds of file that this package writes, and how each is told from a user's own.
 
-They are told by their contents, so that an earlier output is still known after a copy, a checkout or an upgrade.
+An output may replace an earlier one, and never a user's file. They are told by their contents, so that
+an earlier output is still known after a copy, a checkout or an upgrade.
 """
 
 import csv
@@ -14,21 +15,26 @@ import polars as pl
 
 from situated.evidence import older
 from situated.evidence.format import FACTS, KEY_COLUMNS, STEPS, checksum
-from situated.evidence.layout import CHECKSUM_LINE
+from situated.evidence.layout import CHECKSUM_PREFIX
 
 VIDEO_COMMENT = "Drawn by situated replay"
 """The comment that every video has in its metadata."""
 WHOLE_RUN_TEST = "every episode was run and scored"
 """The test that every JUnit file has."""
 
-_HEAD_BYTES = 4096
+_BYTES_AT_AN_END = 4096
+"""How much of a file's start or end is searched for a mark."""
 _PAGE_MARKS = (b'http-equiv="Content-Security-Policy" content="default-src \'none\'', b'rel="icon" href="data:,"')
+"""Two tags that reporting/templates/page.html.jinja puts in the head of every HTML report."""
 _EXPORT_STARTS = ([*KEY_COLUMNS, "outcome", "end", "steps", "return", "final_error", "alarms"], list(STEPS)[:11])
-"""The first columns of an export of episodes, and of one of steps."""
+"""Enough of the first columns to tell an export of episodes, and one of steps, from other tables."""
 _EXPORT_COLUMNS = {*FACTS, *STEPS, "outcome", "twin_outcome", "task_name", "sampled", "monitor", "operator"}
+"""The stored columns of episodes and of steps, and those that an export adds."""
+_DOTTED_ROOTS = ("metrics", "goal", "sensor", "actuator", "body", "environment", "monitor", "operator", "world")
+"""How the name begins of a metric's column, or of a column for a path that arms change."""
 _CHECKSUM_DIGITS = 16
 _HEADINGS = (b"# Measured from a log.", b"# Every fault together, ", b"# Calibrated for false alarms ")
-"""How the files begin that `identify`, `scan` and `calibrate` write for studies."""
+"""How the files begin that `identify`, `scan` and `calibrate` write, which are TOML that a study can include."""
 
 
 class Kind(NamedTuple):
@@ -49,12 +55,12 @@ class Kind(NamedTuple):
 
 def _read_head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return file.read(_BYTES_AT_AN_END)
 
 
 def _read_tail(path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
+        file.seek(max(0, path.stat().st_size - _BYTES_AT_AN_END))
         return file.read()
 
 
@@ -94,8 +100,10 @@ def _is_export(path: Path) -> bool:
 
 
 def _is_export_column(name: str) -> bool:
-    """Whether a name is dotted as a metric's is, or is one of our columns, perhaps with a channel's number."""
-    return "." in name or re.sub(r"_\d+$", "", name) in _EXPORT_COLUMNS
+    """Whether a name is a metric's or a path's, or is one of our columns, perhaps with a channel's number."""
+    if "." in name:
+        return name.partition(".")[0] in _DOTTED_ROOTS
+    return re.sub(r"_\d+$", "", name) in _EXPORT_COLUMNS
 
 
 def _is_video(path: Path) -> bool:
@@ -104,9 +112,9 @@ def _is_video(path: Path) -> bool:
 
 
 def with_checksum(toml: str) -> str:
-    """Add to a file that is meant for studies a last line that shows whether it has been edited."""
+    """Add to a TOML file of ours a last line that shows whether it has been edited."""
     digest = checksum(toml.encode())[:_CHECKSUM_DIGITS]
-    return f"{toml}{CHECKSUM_LINE}{digest}\n"
+    return f"{toml}{CHECKSUM_PREFIX}{digest}\n"
 
 
 def _has_heading(path: Path) -> bool:
@@ -114,10 +122,11 @@ def _has_heading(path: Path) -> bool:
 
 
 def _is_unedited(path: Path) -> bool:
+    """Whether a TOML file matches its checksum. One from a release that wrote none cannot be checked, and passes."""
     if older.predates_checksums(path):
         return _has_heading(path)
     text = path.read_text("utf-8")
-    body = text.partition(CHECKSUM_LINE)[0]
+    body = text.partition(CHECKSUM_PREFIX)[0]
     return with_checksum(body) == text
 
 
@@ -125,7 +134,7 @@ PAGE_FILE = Kind("a page", _is_page)
 JUNIT_FILE = Kind("a JUnit file", _is_junit)
 EXPORT_FILE = Kind("an export", _is_export)
 VIDEO_FILE = Kind("a video", _is_video)
-TOML_FILE = Kind("an unedited file", _is_unedited)
-"""A file for studies to use, exactly as it was written."""
-EDITED_TOML_FILE = Kind("a file", _has_heading)
-"""A file for studies to use, whether or not it has been edited since."""
+UNEDITED_TOML_FILE = Kind("an unedited file", _is_unedited)
+"""A TOML file of ours, with no edit that its checksum shows."""
+ANY_TOML_FILE = Kind("a file", _has_heading)
+"""A TOML file of ours, whether or not it has been edited since."""

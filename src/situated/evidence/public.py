@@ -1,6 +1,8 @@
 """A manifest and rows as they may be sent to others: with no secret, absolute path or user name.
 
-A route is the way from the evidence to another folder, in the form that `routes.py` defines.
+The study's `Privacy` (core/privacy.py) knows the private values, and puts a placeholder, or stand-in, for each. It has
+a method for a bare value, for a sentence, for an error's text, and for a table with sentences among its values. A
+route is the way from the evidence to another folder, in the form that `routes.py` defines.
 """
 
 from collections.abc import Callable
@@ -19,8 +21,9 @@ from situated.evidence.routes import find_route, follow_route
 _ERROR_COLUMNS = ("reason", "first_reason", "twin_reason")
 """The columns that hold what users' code has raised."""
 _LABEL_COLUMNS = ("episode", "claimed", "undecided")
-"""The columns that hold a log's own words, which are private only if they have one of the marks of a path or a URL."""
+"""The columns that may quote a log: a trial's name, the outcome that it claims, and why it could not be scored."""
 _PATH_MARKS = r"[/\\=]"
+"""What such a text must have to be private: a slash of a path or a URL, or the sign in `token=...`."""
 _UNHASHED = "hidden"
 """What a fingerprint holds in place of the hash of a file with a secret."""
 
@@ -29,8 +32,9 @@ def privacy_of(manifest: Manifest) -> Privacy:
     """Find the private values in a manifest."""
     privacy = _privacy_of_source(manifest.source)
     privacy.learn(manifest.study.stored())
-    # The name of a swept arm is made of the study's values, so it can be private only if some value is.
-    arm_names = [arm["name"] for arm in manifest.arms if privacy.originals or arm["section"] == "arms"]
+    # The user names the arms of `[arms]`. Other arms are named from the study's values, so only those can leak.
+    has_private_values = bool(privacy.originals)
+    arm_names = [arm["name"] for arm in manifest.arms if has_private_values or arm["section"] == "arms"]
     names = [*manifest.controllers, *arm_names]
     privacy.has_hidden_names = privacy.hide(names) != names
     return privacy
@@ -45,21 +49,22 @@ def _privacy_of_source(source: StudySource | None) -> Privacy:
         study_folder = Path(source.folder)
     folders = {stand_in: folder for stand_in, folder in source.folders.items() if Path(folder).is_absolute()}
     privacy = Privacy(study_folder, folders)
-    privacy.is_on_file = source.has_secrets_on_file
+    privacy.has_secrets_on_file = source.has_secrets_on_file
     return privacy
 
 
 def public_fingerprint(fingerprint: Fingerprint) -> Fingerprint:
     """Make a fingerprint public.
 
-    A file with a private path goes by its last name. One that holds a secret has no hash for a guess to match.
+    A key is a file, or an owner and a file, as in "sensor.shake: /home/me/stages.py". A private path is cut to its base
+    name. A file that holds a secret gets no hash, against which a guess at the secret could be checked.
     """
     public: Fingerprint = {}
     for key, digest in fingerprint.items():
         owner, separator, file = key.rpartition(": ")
         public_file = shorten_path(file) if is_private_path(file) else file
         name = owner + separator + public_file
-        # Two files may have the same last name, and each must keep an entry.
+        # Two files may have the same base name, and each must keep an entry.
         while name in public:
             name += "'"
         public[name] = _UNHASHED if is_secret_file(file) else digest
@@ -98,23 +103,23 @@ def public_manifest(manifest: Manifest, privacy: Privacy) -> Manifest:
 
 def encode_routes(source: StudySource, privacy: Privacy, evidence: Path) -> StudySource:
     """Turn a source's absolute paths into routes from the folder `evidence`, and its file into a bare name."""
-    keys: dict[str, Any] = {"file": source.file, "folder": source.folder}
+    fields: dict[str, Any] = {"file": source.file, "folder": source.folder}
     if source.file:
         file_name = source.file.replace("\\", "/").rpartition("/")[2]
-        keys["file"] = privacy.hide(file_name)
+        fields["file"] = privacy.hide(file_name)
     if source.folder:
         route = find_route(evidence, Path(source.folder))
-        # With no route, the study is looked for in the evidence's folder, and then in the working directory.
-        keys["folder"] = "." if route is None else route
+        # If no route can be made, "." sends the search to the evidence's folder, and then to the working directory.
+        fields["folder"] = "." if route is None else route
     routes = {}
     for stand_in, folder in privacy.folders.items():
         if route := find_route(evidence, Path(source.folder or ".", folder)):
             routes[stand_in] = route
     if routes:
-        keys["folders"] = routes
-    if not privacy.is_on_file:
-        keys["has_secrets_on_file"] = False
-    return StudySource(**keys)
+        fields["folders"] = routes
+    if not privacy.has_secrets_on_file:  # A field that is left at its default is not stored.
+        fields["has_secrets_on_file"] = False
+    return StudySource(**fields)
 
 
 def resolve_routes(source: StudySource, evidence: Path) -> StudySource:

@@ -82,7 +82,7 @@ def _recover_privacy(evidence: Evidence, source: StudySource) -> Privacy:
 
     private_folder = None if source.folder is None else folder
     privacy = Privacy(private_folder, originals)
-    privacy.is_on_file = source.has_secrets_on_file
+    privacy.has_secrets_on_file = source.has_secrets_on_file
     return privacy
 
 

@@ -48,7 +48,9 @@ def provenance_of(table: Table, folder: Path, as_written: Table | None = None) -
     privacy = find_private_values(complete, folder)
     if privacy.secrets and as_written is not table:
         on_file = find_private_values(as_written, folder).secrets
-        privacy.is_on_file = all(repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items())
+        privacy.has_secrets_on_file = all(
+            repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items()
+        )
     stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder)]
     return Provenance(privacy, frozenset([*stacks, *_monitor_files(complete, folder)]))
 

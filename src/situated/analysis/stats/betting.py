@@ -1,7 +1,9 @@
 """A test by betting, after Waudby-Smith and Ramdas. It stays valid however often it is looked at.
 
-Outcomes lie in [0, 1]. A mixture of five bets that their mean is above a figure can grow large only if it is. The test
-rejects once that wealth reaches 1 / level, where the level is the chance of error.
+Outcomes lie in [0, 1]. The figure is the mean that a requirement asks for, and the level is the chance of error. A bet
+with the payoff ratio r multiplies its wealth by (1 + (r - 1) x) / (1 + (r - 1) figure) for each outcome x. The
+numerator is its payoff, and the denominator its price. If the true mean is at most the figure, a mixture of such bets
+ever reaches a wealth of 1 / level with a chance of at most the level. The test passes once it does.
 """
 
 import math
@@ -16,7 +18,10 @@ from situated.core.arrays import Floats
 _PAYOFF_RATIOS = np.array([6, 2.5, 1.5, 1.15])
 """What each partial bet pays for an outcome of 1, as a multiple of what it pays for a 0."""
 _LOG_WEIGHTS = np.log([0.25, 0.25, 0.25, 0.15, 0.1])
-"""Each bet's share of the first wealth: the bet that stakes everything, and then the partial bets."""
+"""Each bet's share of the first wealth: the bet that stakes everything, and then the partial bets.
+
+Any ratios and shares give a valid test. They only decide how soon it ends.
+"""
 _BISECTIONS = 48
 """A bound is found to within 2 ** -48."""
 _MOST_FURTHER_OUTCOMES = 2**40
@@ -27,7 +32,7 @@ class Stop(NamedTuple):
     """Where the betting stopped, and with which verdict."""
 
     verdict: Verdict
-    read: int
+    outcomes_read: int
     """How many outcomes it took, or all of them if it is inconclusive."""
 
 
@@ -41,7 +46,7 @@ def _log_payoffs(outcomes: ArrayLike) -> Floats:
 def _log_payoffs_of_counts(won: ArrayLike, count: ArrayLike) -> Floats:
     """Give each bet's total log payoff from `count` outcomes that add up to `won`.
 
-    It is exact for outcomes of 0 and 1. For others with the same sum it is less than their own, which is safe.
+    It is exact for outcomes of 0 and 1. For any others it is a lower bound, since the logarithm is concave.
     """
     all_in = np.where(np.less(won, count), -np.inf, 0.0)[..., None]
     partial = np.asarray(won)[..., None] * np.log(_PAYOFF_RATIOS)
@@ -49,9 +54,10 @@ def _log_payoffs_of_counts(won: ArrayLike, count: ArrayLike) -> Floats:
 
 
 @np.errstate(invalid="ignore")
-def _mix_log_wealth(total_payoffs: Floats, count: ArrayLike, figure: ArrayLike) -> Floats:
+def _mix_log_wealth(total_log_payoffs: Floats, count: ArrayLike, figure: ArrayLike) -> Floats:
     """Give the mixture's log wealth after `count` outcomes, where each bet is priced to be fair at the figure."""
-    by_bet = _LOG_WEIGHTS + total_payoffs - np.asarray(count)[..., None] * _log_payoffs(figure)
+    by_bet = _LOG_WEIGHTS + total_log_payoffs - np.asarray(count)[..., None] * _log_payoffs(figure)
+    # At a figure of 0 the first bet is free, so losing it gives 0 / 0. It then has no wealth.
     by_bet = np.where(np.isnan(by_bet), -np.inf, by_bet)
     return np.asarray(np.logaddexp.reduce(by_bet, axis=-1))
 
@@ -66,7 +72,7 @@ def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
     """Read outcomes in order until they show whether the mean is at least the figure.
 
     Args:
-        low: The least that each outcome may be.
+        low: The least that each outcome may be. An episode that could not be scored may be anything from 0 to 1.
         high: The most that each outcome may be.
         figure: The mean that is asked for.
         level: The chance of a false pass, and also that of a false failure.
@@ -83,16 +89,16 @@ def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
     return Stop("fail", first + 1)
 
 
-def _highest_rejected_mean(total_payoffs: Floats, count: ArrayLike, level: float) -> Floats:
+def _highest_rejected_mean(total_log_payoffs: Floats, count: ArrayLike, level: float) -> Floats:
     """Find by bisection the highest figure that the mean is shown to exceed."""
-    low = np.zeros(total_payoffs.shape[:-1])
-    high = np.ones(total_payoffs.shape[:-1])
+    exceeded = np.zeros(total_log_payoffs.shape[:-1])
+    not_exceeded = np.ones(total_log_payoffs.shape[:-1])
     for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        is_above = _mix_log_wealth(total_payoffs, count, middle) >= -math.log(level)
-        low = np.where(is_above, middle, low)
-        high = np.where(is_above, high, middle)
-    return low
+        middle = (exceeded + not_exceeded) / 2
+        is_above = _mix_log_wealth(total_log_payoffs, count, middle) >= -math.log(level)
+        exceeded = np.where(is_above, middle, exceeded)
+        not_exceeded = np.where(is_above, not_exceeded, middle)
+    return exceeded
 
 
 def lower_bound(outcomes: Floats, level: float) -> float:
@@ -113,27 +119,30 @@ def bounds_of_counts(won: Floats, count: Floats, level: float) -> Floats:
 
 
 def fewest_to_pass(outcomes: ArrayLike, figure: float, level: float) -> float:
-    """Count the outcomes that a pass takes in all, if every one after these is 1. It is infinite for a figure of 1."""
+    """Count the outcomes that a pass takes in all, if at least one more follows these, and each is 1.
+
+    It is infinite for a figure of 1.
+    """
     if figure == 1:
         return math.inf
     so_far = np.asarray(outcomes, np.float64)
-    payoffs_so_far = _log_payoffs(so_far).sum(axis=0)
+    log_payoffs_so_far = _log_payoffs(so_far).sum(axis=0)
     too_few = 0
     enough = _MOST_FURTHER_OUTCOMES
     while enough - too_few > 1:
         further = (too_few + enough) // 2
-        wealth = _mix_log_wealth(payoffs_so_far + further * _log_payoffs(1.0), len(so_far) + further, figure)
-        if wealth >= -math.log(level):
+        total_log_payoffs = log_payoffs_so_far + further * _log_payoffs(1.0)
+        if _mix_log_wealth(total_log_payoffs, len(so_far) + further, figure) >= -math.log(level):
             enough = further
         else:
             too_few = further
     return len(so_far) + enough
 
 
-def likely_to_pass(outcomes: Floats, figure: float, level: float, deviate: float) -> float:
+def likely_to_pass(outcomes: Floats, figure: float, level: float, z: float) -> float:
     """Estimate the outcomes that a pass takes in all, if later ones are drawn as these were.
 
-    The later ones are taken to fall short of their expected gain by `deviate` standard errors. The result is infinite
+    The later ones are taken to fall short of their expected gain by `z` standard errors. The result is infinite
     if no bet has gained so far.
     """
     if (outcomes == 1).all():
@@ -143,9 +152,9 @@ def likely_to_pass(outcomes: Floats, figure: float, level: float, deviate: float
     for log_weight, gains in zip(_LOG_WEIGHTS, gains_by_bet, strict=True):
         if not np.isfinite(gains).all() or gains.mean() <= 0:
             continue
-        # The m that are still to come must gain what is lacking: m mean - deviate sqrt(m) deviation = lacking.
+        # The m that are still to come must gain what is lacking: m mean - z sqrt(m) std = lacking.
         lacking = max(0.0, -math.log(level) - log_weight - gains.sum())
-        scatter = deviate * gains.std()
-        root = (scatter + math.sqrt(scatter**2 + 4 * gains.mean() * lacking)) / (2 * gains.mean())
-        needed = min(needed, len(outcomes) + root**2)
+        scatter = z * gains.std()
+        sqrt_m = (scatter + math.sqrt(scatter**2 + 4 * gains.mean() * lacking)) / (2 * gains.mean())
+        needed = min(needed, len(outcomes) + sqrt_m**2)
     return needed

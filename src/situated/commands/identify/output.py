@@ -18,7 +18,7 @@ from situated.core.writing import write_error
 from situated.evidence.folders import check_outside, holds_evidence
 from situated.evidence.format import PAGE
 from situated.evidence.outputs import check_output, drafting_output, is_input, move_to_backup, write_toml
-from situated.evidence.own_files import EDITED_TOML_FILE, PAGE_FILE, TOML_FILE
+from situated.evidence.own_files import ANY_TOML_FILE, PAGE_FILE, UNEDITED_TOML_FILE
 from situated.identification.by_channel import MeasuredChannels
 from situated.identification.by_replay import FittedPaths
 from situated.identification.stack import MeasuredStack
@@ -71,7 +71,7 @@ def _format_stack(stack: MeasuredStack, measured: MeasuredChannels | FittedPaths
 
 def _is_edited(stack_file: Path) -> bool:
     """Whether a file is one that we wrote for studies, and has been changed since."""
-    return EDITED_TOML_FILE.is_at(stack_file) and not TOML_FILE.is_at(stack_file)
+    return ANY_TOML_FILE.is_at(stack_file) and not UNEDITED_TOML_FILE.is_at(stack_file)
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
@@ -82,7 +82,7 @@ def check_folder(folder: Path, overwrite: bool) -> None:
             f"{format_path(folder)} holds evidence, whose report would be lost. Choose another folder with -o."
         )
     check_outside(folder)
-    check_output(stack_file, EDITED_TOML_FILE)
+    check_output(stack_file, ANY_TOML_FILE)
     check_output(folder / PAGE, PAGE_FILE)
     if _is_edited(stack_file) and not overwrite:
         raise InputError(
