@@ -66,7 +66,7 @@ def test_an_output_is_written_through_a_link_to_its_earlier_file(out):
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_an_export_with_columns_for_metrics_and_paths_is_replaced(ending):
     arms = {"late": {"sensor.delay.steps": 1}, "watched": {"monitor.threshold": 0.1, "operator.kind": "watch"}}
-    result = tracker(arms=arms, metrics={"worst": {"kind": "peak", "of": "error"}})
+    result = tracker(arms=arms, metrics={"worst": {"kind": "max", "of": "error"}})
     situated.export(result, f"rows.{ending}")
     first = Path(f"rows.{ending}").read_bytes()
     situated.export(tracker(), f"rows.{ending}")
