@@ -8,6 +8,7 @@ from typing import Any
 from situated.analysis.requirements import Requirement
 from situated.controllers import CONTROLLERS
 from situated.core.component import Component
+from situated.evidence.older import UNRESERVED_NAMES
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
 from situated.scoring.metrics.kinds import METRICS
@@ -17,7 +18,6 @@ from situated.study.declaration import StudyKeys
 from situated.study.faults import Fault
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
-from situated.study.stack import UNRESERVED_NAMES
 from situated.study.transfer import Shift
 from situated.study.transfer import TransferKeys as TransferKeys
 from situated.usercode.part import OwnCode

@@ -113,6 +113,11 @@ def test_a_margin_is_checked_by_its_exact_requirement_which_users_json_lacks(cli
     assert "criterion" not in found
     assert "criterion" not in cli("show", "out", "--json").json["answer"]
 
+    lines = ledger_of("out")
+    del lines[-1]["answer"]["criterion"]  # as an earlier release stored it
+    write_ledger("out", lines)
+    assert situated.verify("out")["problems"] == []
+
 
 def test_a_margin_that_has_its_requirement_only_in_words_still_verifies(stored):
     lines = ledger_of(stored("margin"))

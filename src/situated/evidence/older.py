@@ -26,6 +26,13 @@ from situated.evidence.manifest import Manifest, StudyRecord
 from situated.evidence.origin import EDITION
 from situated.evidence.public import privacy_of, public_manifest
 
+UNRESERVED_NAMES = ("backlash", "slew", "shift", "occlude", "blur", "brightness")
+"""The kinds whose names a stage of another kind may take, as in `actuator.slew = { kind = "python", ... }`.
+
+Release 0.1 lacked these kinds, so its studies were free to use their names. A stage's name keys its draws, so
+the evidence of such a study could not be run again under any other name.
+"""
+
 ENDING_FACTS = ("truncated_early", "blow_up", "twin_truncated_early", "twin_blow_up")
 """What an earlier release did not record of how an episode ended."""
 ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")

@@ -7,19 +7,13 @@ from typing import Any, NamedTuple
 from situated.core.component import Table, parse_kind
 from situated.core.errors import InputError, unknown_name_error
 from situated.core.times import Clock
+from situated.evidence.older import UNRESERVED_NAMES
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
 from situated.stages import SLOTS
 from situated.stages.base import Stage
 from situated.study.changes import Parts, default_kind, kinds_of
 from situated.study.values import make_hashable_key
-
-UNRESERVED_NAMES = ("backlash", "slew", "shift", "occlude", "blur", "brightness")
-"""The kinds whose names a stage of another kind may take, as in `actuator.slew = { kind = "python", ... }`.
-
-Release 0.1 lacked these kinds, so its studies were free to use their names. The manual and the schema of 0.2 promise
-that those studies keep working. A stage's name also keys its draws, so renaming one would change its episodes.
-"""
 
 _SLOTS_AND_KINDS = [(slot, kind) for slot, kinds in SLOTS.items() for kind in kinds]
 _RANKS = {pair: rank for rank, pair in enumerate(_SLOTS_AND_KINDS)}

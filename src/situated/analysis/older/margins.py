@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from situated.evidence.reader import Evidence
 
 _SLACK = 1e-9
 """The room for rounding in a figure that is read from a sentence."""
+_LARGEST_DENOMINATOR = 10_000
 _DEMAND = re.compile(r"(?P<autonomous>autonomous )?success of at least (?P<percent>.+)%")
 """Matches a stored requirement, such as "autonomous success of at least 95%"."""
 
@@ -38,6 +40,10 @@ def read_requirement(sentence: str, arm: str, confidence: float) -> Requirement:
     if demand is None:
         raise ValueError(sentence)
     share = float(demand["percent"]) / 100
+    # The sentence rounds a figure such as 2 / 3, which a rate can meet exactly.
+    nearest_fraction = float(Fraction(share).limit_denominator(_LARGEST_DENOMINATOR))
+    if abs(nearest_fraction - share) < _SLACK:
+        share = nearest_fraction
     return Requirement(arm=arm, success_at_least=share, assisted=not demand["autonomous"], confidence=confidence)
 
 
