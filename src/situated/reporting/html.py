@@ -39,6 +39,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # Folding constants costs every command more than it saves.
     )
     environment.filters.update(
         text=escape_unprintable,

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
+from rich.console import Console
+
 from situated.reporting.streams import message_stream
 from situated.reporting.terminal import make_console
 
@@ -25,21 +27,35 @@ class _Start(NamedTuple):
     planned: int
 
 
+class _Bar:
+    """A bar in a terminal, which is shown from when it is made until it is closed."""
+
+    def __init__(self, console: Console) -> None:
+        from rich.progress import BarColumn, Progress, TextColumn  # A short run never needs it.
+
+        self._progress = Progress(
+            BarColumn(_BAR_WIDTH),
+            TextColumn("{task.description}"),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+        )
+        self._task = self._progress.add_task("")
+        self._progress.start()
+
+    def draw(self, done: float, planned: int, words: str) -> None:
+        self._progress.update(self._task, total=planned, completed=done, description=words, refresh=True)
+
+    def close(self) -> None:
+        self._progress.live.stop()
+
+
 class _ProgressDisplay:
     """A bar in a terminal, or occasional lines in a log."""
 
     def __init__(self) -> None:
-        from rich.progress import BarColumn, Progress, TextColumn
-
         self._console = make_console(message_stream())
-        self._bar = Progress(
-            BarColumn(_BAR_WIDTH),
-            TextColumn("{task.description}"),
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-        )
-        self._task = self._bar.add_task("")
+        self._bar: _Bar | None = None
         self._start: _Start | None = None
         self._next_showing = 0.0
 
@@ -67,15 +83,17 @@ class _ProgressDisplay:
             what = f"{done / planned:4.0%} of {planned:,} episodes"
         words = f"{what}, {timedelta(seconds=seconds_left)} remaining"
         if self._console.is_terminal and self._console.width > len(words) + _LEAST_ROOM_FOR_A_BAR:
-            self._bar.start()
-            self._bar.update(self._task, total=planned, completed=done, description=words, refresh=True)
+            if self._bar is None:
+                self._bar = _Bar(self._console)
+            self._bar.draw(done, planned, words)
             self._next_showing = now + _SECONDS_BETWEEN_DRAWS
         else:
             self._console.print(words, soft_wrap=True)
             self._next_showing = now + _SECONDS_BETWEEN_LOG_LINES
 
     def close(self) -> None:
-        self._bar.live.stop()
+        if self._bar:
+            self._bar.close()
 
 
 @contextmanager
