@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
+from situated.core.arrays import Floats
 from situated.worlds.mujoco.adjustments import Adjustments, get_field
 from situated.worlds.mujoco.parameters import ADJUSTED, Term, label_element
 from situated.worlds.tuning import Tuning
@@ -96,6 +97,13 @@ class _OriginalConstant(NamedTuple):
     computed: Any
 
 
+def direction_of_gravity(gravity: Floats) -> Floats:
+    """Give gravity as a unit vector. Without gravity, down is along the model's negative z."""
+    if not gravity.any():
+        return np.array([0.0, 0.0, -1.0])
+    return np.asarray(gravity / np.linalg.norm(gravity))
+
+
 class ModelTuning(Tuning):
     """Changes to one model's parameters. A body keeps its shape, so its inertia goes with its mass.
 
@@ -129,11 +137,9 @@ class ModelTuning(Tuning):
         return name.startswith(self._constants_depend_on)
 
     @property
-    def _down(self) -> Any:
+    def _down(self) -> Floats:
         """The direction of the model's own gravity, or -z if it has none."""
-        if not self._original_gravity.any():
-            return np.array([0.0, 0.0, -1.0])
-        return self._original_gravity / np.linalg.norm(self._original_gravity)
+        return direction_of_gravity(self._original_gravity)
 
     def _get(self, name: str) -> float:
         if name == "gravity":
