@@ -66,7 +66,7 @@ def test_counts_give_the_bounds_of_the_outcomes_that_they_count():
     assert betting.bounds_of_counts(won, np.full((2, 3), 20), TAIL) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("so_far", [[], [0, 1, 0.5], [1] * 9])
+@pytest.mark.parametrize("so_far", [[], [0, 1, 0.5], [1] * 10])
 def test_the_fewest_to_pass_are_those_that_straight_successes_take(so_far):
     assert betting.fewest_to_pass(so_far, 0.7, 0.05) == first_to_reach(20, so_far + [1] * 40, 0.7)
 
@@ -143,7 +143,7 @@ def test_the_worst_case_is_from_every_pair():
 
 @pytest.mark.parametrize("stops_early", [False, True])
 def test_sides_that_always_tie_are_not_told_apart(stops_early):
-    found = compare("1101", "1101", stops_early=stops_early)
+    found = compare("1101" * 5, "1101" * 5, stops_early=stops_early)
     assert (found.estimate.p_value, found.decided_at) == (1, None)
 
 

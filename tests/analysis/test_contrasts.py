@@ -35,6 +35,11 @@ def test_values_at_or_past_the_ends_of_a_range_get_a_rates_interval_on_that_scal
     assert bounded_mean(values, 2, 6) == pytest.approx(2 + 4 * exact_interval(14, 20), abs=0.01)
 
 
+def test_equal_values_inside_a_range_allow_for_unseen_ones_at_its_ends():
+    unseen = 1 - TAIL ** (1 / 20)
+    assert bounded_mean(np.full(20, 3.0), 2, 6) == pytest.approx([3 - unseen, 3 + 3 * unseen], abs=0.005)
+
+
 def test_equal_values_above_one_are_bounded_as_straight_successes_are():
     assert lower_bound(np.full(10, 50.0), TAIL) == pytest.approx(50 * TAIL ** (1 / 10), rel=0.005)
 
