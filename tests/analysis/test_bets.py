@@ -127,7 +127,9 @@ def test_pairs_decide_once_a_lead_holds_however_the_open_episodes_went(sides):
 def test_the_estimate_is_from_the_pairs_that_it_took_to_decide():
     difference, interval, p_value = compare(BEHIND, AHEAD).estimate
     assert difference == pytest.approx((READ - 4) / READ)  # Of the first four pairs, each side won two.
-    assert interval == pytest.approx([2 * least_mean(AT_LEAST[:READ], TAIL) - 1, 2 * most_mean(AT_MOST[:READ], TAIL) - 1])
+    assert interval == pytest.approx(
+        [2 * least_mean(AT_LEAST[:READ], TAIL) - 1, 2 * most_mean(AT_MOST[:READ], TAIL) - 1]
+    )
     assert p_value == pytest.approx(2 / wealth(AT_LEAST[:READ], 0.5))
 
 

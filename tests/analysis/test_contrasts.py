@@ -55,7 +55,9 @@ def test_a_mean_above_the_samples_is_not_ruled_out_at_all():
 
 def test_a_large_sample_gets_the_normal_interval():
     half_width = 1.96 * math.sqrt(1 / 12 / 20_000)
-    assert bounded_mean(np.linspace(0, 1, 20_000), 0, 1) == pytest.approx([0.5 - half_width, 0.5 + half_width], abs=1e-4)
+    assert bounded_mean(np.linspace(0, 1, 20_000), 0, 1) == pytest.approx(
+        [0.5 - half_width, 0.5 + half_width], abs=1e-4
+    )
 
 
 def test_an_adjusted_p_value_is_one_at_most():
@@ -113,7 +115,9 @@ def twice(seeds, first_unit=0):
 
 def test_pairs_get_mcnemars_test():
     first, second = np.array([(True, False)] + [(False, True)] * 7 + [(True, True)] * 4).T
-    assert Contrast(side(12), side(12)).rates(first, second, TAIL).p_value == pytest.approx(stats.binomtest(1, 8).pvalue)
+    assert Contrast(side(12), side(12)).rates(first, second, TAIL).p_value == pytest.approx(
+        stats.binomtest(1, 8).pvalue
+    )
 
 
 @pytest.mark.parametrize("won", [1, 6, 12])
