@@ -180,7 +180,7 @@ class Contrast:
         counts = np.array([int(group.sum()) for group in self._groups])
         if counts.sum() <= len(counts) or (counts.min() < 2 and not self.has_pairs):  # Too few units show a spread.
             return Estimate(difference, None, None)
-        if math.sqrt(variances.sum() * counts.sum()) <= NEGLIGIBLE_SPREAD * abs(difference) or not variances.any():
+        if math.sqrt(variances.sum() * counts.sum()) <= NEGLIGIBLE_SPREAD * abs(difference):
             # The difference is the same in every unit, which leaves only the sign test, and that needs one group.
             if len(counts) > 1:
                 return Estimate(difference, None, None)
