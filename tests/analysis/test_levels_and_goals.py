@@ -77,6 +77,13 @@ def test_a_later_look_earns_nothing_for_a_score_above_one():
     assert low_end(3) == low_end(1) > 0
 
 
+@pytest.mark.parametrize(("goal", "fewest"), [(Goal(0.5), 6), (UNBOUNDED, 12)])
+def test_a_small_first_run_leaves_its_whole_level_only_if_no_score_could_have_passed_it(goal, fewest):
+    # Straight successes against a half bring the wealth past 20 at the sixth, and past 50 * 20 at the twelfth.
+    verdicts = [FixedTest(LEVEL).decide(scores([1] * n, goal, first_count=4)).verdict for n in (fewest - 1, fewest)]
+    assert verdicts == ["inconclusive", "pass"]
+
+
 def test_a_bet_earns_nothing_for_a_score_above_one():
     # Five straight successes against a half bring the wealth to 13.7, and six to 25.1.
     assert BettingTest(LEVEL).decide(scores([3] * 10, UNBOUNDED)).decided_at == 6

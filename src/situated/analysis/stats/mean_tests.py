@@ -14,7 +14,7 @@ import numpy as np
 from situated.analysis.stats import betting
 from situated.analysis.stats.goals import Scores
 from situated.analysis.stats.intervals import lower_bound
-from situated.analysis.stats.repeated_looks import lower_after_topping_up, spare_level
+from situated.analysis.stats.repeated_looks import SPARE_SHARE, lower_after_topping_up, spare_level
 from situated.analysis.stats.terms import Interval, Verdict
 from situated.core.arrays import Floats
 
@@ -155,6 +155,8 @@ class _Claim:
         return lower_after_topping_up(self.outcomes, self.scores.is_first, self.level, self._spare_level())
 
     def _spare_level(self) -> float:
+        if self.scores.goal.is_unbounded:  # However small the first run was, large outcomes could have passed it.
+            return SPARE_SHARE * self.level
         first_count = int(self.scores.is_first.sum())
         return spare_level(self.level, first_count, self.figure, is_binomial=self.scores.are_counts)
 
