@@ -65,6 +65,7 @@ def test_a_diverged_episode_has_not_settled():
         (ARRIVED_WITHIN_2, 1, {"final_error": 3.0}, "failure"),
         # It was stopped, and might have come nearer.
         (ARRIVED_WITHIN_2, 1, {"final_error": 1.5, "end": "arrived"}, "unscored"),
+        (Needs(), 2, {"final_error": 1.0, "end": "diverged"}, "unscored"),
         # The help may have come after an arrival.
         (Needs(), 2, {"final_error": 1.0, "interventions": 1}, "unscored"),
         (ARRIVED_WITHIN_2, 1, {"final_error": 0.5, "interventions": 1}, "unscored"),
@@ -73,6 +74,12 @@ def test_a_diverged_episode_has_not_settled():
 )
 def test_an_arrival_is_decided_only_where_no_missing_step_could_change_it(earlier, tolerance, facts, outcome):
     assert judge(rule_of("arrive", tolerance=tolerance), earlier, facts) == [outcome]
+
+
+@pytest.mark.parametrize(("truncation", "outcome"), [("failure", "unscored"), ("end", "autonomous")])
+def test_an_episode_that_was_truncated_on_its_target_is_not_said_to_have_failed_to_arrive(truncation, outcome):
+    rule = rule_of("arrive", tolerance=1, truncation=truncation)
+    assert judge(rule, Needs(), {"final_error": 0.0, "truncated_early": True}) == [outcome]
 
 
 def test_no_arrival_is_inferred_within_the_sensors_delay():

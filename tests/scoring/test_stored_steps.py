@@ -51,6 +51,26 @@ def test_an_arrival_on_the_last_step_keeps_what_the_steps_cannot_give():
     assert arrive([9, 3, 1], facts={"disturbances": 4})["disturbances"] == 4
 
 
+@pytest.mark.parametrize(
+    ("facts", "keys"),
+    [
+        ({"truncated_early": True}, {}),
+        ({"truncated_early": True}, {"truncation": "failure"}),
+        ({"end": "diverged", "blow_up": "unstable"}, {}),
+    ],
+)
+def test_what_ended_an_episode_after_its_arrival_does_not_count(facts, keys):
+    assert scored(rule_of("arrive", tolerance=1, **keys), [9, 0, 5], facts, earlier=FINAL)["outcome"] == "autonomous"
+
+
+@pytest.mark.parametrize(("other_channel", "end"), [(math.inf, "diverged"), (5, "arrived")])
+def test_a_step_on_which_any_channel_diverges_is_no_arrival(other_channel, end):
+    steps = steps_along([[9, 0], [0, other_channel]], error=[0])
+    episodes = episodes_of({"end": "diverged", "steps": 1})
+    episodes, _ = rescoring.stop_on_arrival(episodes, steps, 1, {"a": 0}, from_a_log=False)
+    assert episodes["end"].item() == end
+
+
 def test_an_arrival_counts_from_the_first_step_after_the_sensors_delay():
     assert arrive([9, 0, 0, 0], delays={"a": 1})["steps"] == 2
 

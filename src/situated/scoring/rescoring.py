@@ -73,6 +73,13 @@ def remeasure_errors(
     return episodes, steps
 
 
+def _is_diverging_step(episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.Expr:
+    """Say of each step whether its episode diverged on it, which the judged outputs need not show."""
+    diverged_after = episodes.select(pl.when(pl.col("end") == "diverged").then("steps")).to_series()
+    is_last = pl.col("step") + 1 == diverged_after.gather(steps["row"])
+    return (is_last & ~pl.col("next_state").list.sum().is_finite()).fill_null(False)
+
+
 def stop_on_arrival(
     episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: SensorDelays, *, from_a_log: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -84,6 +91,7 @@ def stop_on_arrival(
     is_within = pl.col("error").fill_nan(None) <= tolerance
     is_unaided = pl.col("intervened").ne_missing(True)
     arrives = is_within & is_unaided & (step >= _look_up_delay(delays)) & pl.col("stepped")
+    arrives &= ~_is_diverging_step(episodes, steps)
     if from_a_log:
         arrives &= pl.lit(episodes["end"].gather(steps["row"]) != "aborted")
 
@@ -100,7 +108,9 @@ def stop_on_arrival(
     episodes = overlay_facts(episodes, facts)
 
     end = pl.when("terminated").then(pl.lit("terminated")).otherwise(pl.lit("arrived"))
-    episodes = overlay_facts(episodes, arrivals.select("row", "final_error", end=end, reason=None))
+    # Whatever ended the episode after its arrival would not have happened.
+    ending = arrivals.select("row", "final_error", end=end, reason=None, truncated_early=None, blow_up=None)
+    episodes = overlay_facts(episodes, ending)
     return episodes, steps.drop("arrival")
 
 

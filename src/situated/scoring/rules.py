@@ -106,6 +106,10 @@ class Arrive(Final):
 
         ends_within = self._ends_within()
         has_arrived = ends_within & (pl.col("interventions") == 0) & (pl.col("steps") > sensor_delay)
+        # A divergence or a truncation would count against an episode that may have arrived before it.
+        has_arrived &= pl.col("end") != "diverged"
+        if self.truncation != "end":
+            has_arrived &= pl.col("truncated_early").is_null()
         never_arrived = would_have_stopped & ~ends_within & (pl.col("end") != "arrived")
         return Inference(facts={}, is_decided=has_arrived | never_arrived | is_same_rule)
 
