@@ -63,6 +63,7 @@ def test_an_arm_is_surely_random_only_if_chance_decides_what_a_stage_does():
         "one start": {"sensor.bias": {"offset": 1, "start": {"uniform": [2, 2]}}},
         "aimed push": {"body.push": {"force": 1, "direction": [0, 1, 0]}},
         "all lost": {"sensor.dropout": {"rate": [1, 0]}},
+        "all corrupted": {"actuator.corrupt": {"rate": 1, "to": 0}},
         "one delay": {"sensor.delay": {"jitter": [2, 2]}},
     }
     assert surely_random(drawing | fixed) == list(drawing)

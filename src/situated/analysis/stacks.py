@@ -36,8 +36,8 @@ _NEUTRAL: dict[str, dict[str, float]] = {
     "slew": {"per_second": np.inf},
 }
 """By kind, the values at which a stage has zero strength."""
-_CHANCE_KEYS = {"dropout": "rate", "occlude": "share"}
-"""By kind, the key of a stage that draws unless that key is 0 or 1."""
+_CHANCE_KEYS = {"corrupt": "rate", "dropout": "rate", "occlude": "share"}
+"""By kind, the key of a stage that surely draws unless that key is 0 or 1."""
 _DEFAULT_WINDOW = 2
 """A monitor's `window`, in steps, where the study gives none."""
 
@@ -126,7 +126,7 @@ def _is_identity(remap: StageTable) -> bool:
 def _draws(stage: ActingStage) -> bool:
     """Say whether a stage is known to make random draws."""
     earliest, latest = _start_range(stage.table)
-    if earliest < latest or stage.kind in ("noise", "corrupt"):
+    if earliest < latest or stage.kind == "noise":
         return True
     if stage.kind == "push":
         return bool(stage.table.get("direction") == "random")
