@@ -1,13 +1,16 @@
 """When a summary's counts call for a warning, and the figures that the warning gives."""
 
+from dataclasses import replace
 from types import SimpleNamespace as Stub
 
 import polars as pl
 import pytest
 from support import mentions, play
 
+from situated.analysis.summary import summarise
 from situated.analysis.warnings import collect_warnings
 from situated.evidence.origin import EDITION
+from situated.evidence.reader import Evidence
 
 COUNTS = "failure error unscored cut_short broken_off returns untried undecided_twins retried fast_arrivals assisted"
 HEALTHY = dict.fromkeys(COUNTS.split(), 0) | {
@@ -107,3 +110,11 @@ def test_fast_arrivals_are_counted_among_all_successes_with_the_largest_share_fi
 def test_a_world_that_truncates_every_episode_is_pointed_out_unless_the_rule_expects_it(meaning, is_warned):
     result = play(lambda seed, step: (0, False, step == 1, {}), seeds=1, success={"kind": "survive"} | meaning)
     assert mentions(result, "truncated every episode", "the shortest after 2.") is is_warned
+
+
+def test_the_shortest_truncated_episode_is_found_beside_an_arm_that_has_not_run_yet():
+    result = play(lambda seed, step: (0, False, step == 1, {}), seeds=1)
+    evidence = Evidence(result.folder)
+    summary = summarise(evidence)
+    partial = replace(summary, arms=pl.concat([summary.arms, summary.arms.clear(1)]))
+    assert "the shortest after 2." in " ".join(collect_warnings(evidence, partial, idle=pl.DataFrame()))

@@ -121,10 +121,10 @@ def _describe_doubtful_setup(evidence: Evidence, arms: pl.DataFrame, idle: pl.Da
         )
     is_all_cut_short = 0 < arms["cut_short"].sum() == arms["episodes"].sum()
     if is_all_cut_short and read_rule(evidence).truncation is None:
+        shortest = arms["shortest_cut"].drop_nulls().to_numpy().min()
         yield (
             f"The environment truncated every episode before the horizon of {evidence.world.horizon:,} steps, the "
-            f"shortest after {arms['shortest_cut'].to_numpy().min():,}. If it has a time limit of its own, set that in "
-            "world.kwargs."
+            f"shortest after {shortest:,}. If it has a time limit of its own, set that in world.kwargs."
         )
     if evidence.world.is_robot and _has_wired_reference_that_always_fails(evidence, arms):
         yield (
