@@ -12,9 +12,8 @@ from situated.analysis.scans.rate_tests import RateTest, SequentialTest, ZeroFai
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 
-_LEAST_DEPTH = 24
 _SEEDS_PER_DEPTH = 8
-"""The old search gave one value up to an eighth of the scan's seeds, or `_LEAST_DEPTH` if more. That is its depth."""
+"""The old search gave one value up to an eighth of the scan's seeds. That is its depth."""
 _DEEP = 100
 """Below this depth, the old search's first attempt at a pass was a zero-failure test."""
 _SHORTEST_RUN = 2
@@ -29,7 +28,7 @@ def infer_rate_test(evidence: Evidence, *, figure: float, level: float, is_first
         level: The attempt's chance of a false claim.
         is_first_at_pass: Whether it was its line's first attempt at a pass.
     """
-    depth = max(_LEAST_DEPTH, len(evidence.seeds) // _SEEDS_PER_DEPTH)
+    depth = len(evidence.seeds) // _SEEDS_PER_DEPTH
     if is_first_at_pass and depth < _DEEP and 0 < figure < 1:
         seeds = max(_SHORTEST_RUN, math.ceil(math.log(level) / math.log(figure)))
         return ZeroFailureTest(figure=figure, level=level, seeds=seeds)
