@@ -126,6 +126,9 @@ def test_the_goal_stood_where_the_task_starts():
     [
         ('motor joint="a"', 0),
         ('position joint="a" gear="2"', 2 * 0.5),
+        ('position tendon="rope"', 0.5),
+        ('dcmotor joint="a" motorconst="0.5" resistance="1" input="pos" controller="50 0 1"', 0.5),
+        ('intvelocity joint="a" actrange="-3 3"', 0),
     ],
 )
 def test_the_command_stood_at_what_holds_the_tasks_start(actuator, command):

@@ -12,7 +12,7 @@ from situated.core.lanes import Lanes
 from situated.worlds.abilities import AtRest, Jointed, Motor, Renderable, Scheduled
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.courses import MovingCourse
-from situated.worlds.mujoco.actuators import find_driven_joint, is_position_servo
+from situated.worlds.mujoco.actuators import takes_position
 from situated.worlds.mujoco.batch import ModelBatch
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.robot.efforts import EFFORTS, Efforts
@@ -106,16 +106,12 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
 
     @cached_property
     def _resting_commands(self) -> Floats:
-        """The command that holds each task's start, as (channels, tasks). A servo's is moved as far as its joint is."""
-        model = self._model
-        joints = self.hardware.joints
-        offsets = self._starts.offsets_from_pose
+        """The command that holds each task's start, as (channels, tasks). A set point moves as its actuator does."""
+        stretches = self._starts.actuator_stretches
         commands = repeat_for_lanes(self.spec.command.neutral, self.spec.tasks)
         for row, actuator in enumerate(self.hardware.actuators):
-            joint = find_driven_joint(model, actuator)
-            if joint in joints and is_position_servo(model, actuator):
-                gear = model.actuator_gear[actuator, 0]
-                commands[row] += gear * offsets[joints.index(joint)]
+            if takes_position(self._model, actuator):
+                commands[row] += stretches[actuator]
         return commands
 
     # Stepping

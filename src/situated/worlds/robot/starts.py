@@ -15,6 +15,7 @@ from situated.core.rotations import rotate_into_body_axes
 from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.keys import RobotKeys
+from situated.worlds.robot.memory import actuator_lengths
 
 MOST_SUNK = 0.025
 """How far into the ground, in metres, a start may reach and be left as it is. Keyframes often do so a little."""
@@ -54,10 +55,13 @@ class Starts:
         return bool(self._spread.any()) or self._keys.heading == "random"
 
     @property
-    def offsets_from_pose(self) -> Floats:
-        """How far each joint starts from the world's pose, as (joints, tasks)."""
-        hardware = self._hardware
-        return np.array([start[hardware.position_rows] - hardware.pose for start in self._task_starts]).T
+    def actuator_stretches(self) -> Floats:
+        """How much longer each actuator starts than it is in the world's pose, as (actuators, tasks)."""
+        model = self._hardware.model
+        scratch = mujoco.MjData(model)
+        in_pose = actuator_lengths(model, scratch, self._hardware.start[: model.nq])
+        in_tasks = np.array([actuator_lengths(model, scratch, start[: model.nq]) for start in self._task_starts])
+        return np.asarray(in_tasks - in_pose).T
 
     def add_task(self, declared: float | tuple[float, ...] | None) -> None:
         """Take the next task's `start`, which is the joints' positions, or qpos, or qpos and then qvel.
