@@ -27,10 +27,23 @@ OFF = '<option actuatorgroupdisable="1"/>'
         ('position joint="a" ctrlrange="-3 3"', "", math.inf),
         ('position joint="a" ctrlrange="-3 3" forcerange="-7 7"', "", 7),
         ('motor tendon="rope" ctrlrange="-3 3"', "", math.inf),
+        ('general joint="a" dyntype="filter" dynprm="0.1" ctrlrange="-3 3"', "", 3),
+        ('general joint="a" dyntype="filter" dynprm="0.1" ctrlrange="-3 3" actrange="-2 2"', "", 2),
+        ('general joint="a" dyntype="integrator" ctrlrange="-3 3" actrange="-8 8"', "", 8),
     ],
 )
 def test_a_motors_limit_is_the_most_that_it_can_put_on_its_joint(actuator, joint, limit):
     assert robot(cart(joint=joint), f"<{actuator}/>", ROPE).motors()[0].limit == limit
+
+
+def test_the_range_of_a_plugins_set_point_does_not_limit_its_torque():
+    pid = '<plugin joint="a" plugin="mujoco.pid" ctrlrange="-1 1" forcerange="-20 20"/>'
+    assert robot(cart(), pid, '<extension><plugin plugin="mujoco.pid"/></extension>').motors()[0].limit == 20
+
+
+def test_a_range_that_the_model_does_not_enforce_is_no_limit():
+    robots = robot(cart(), '<motor joint="a" ctrlrange="-3 3"/>', '<option><flag clampctrl="disable"/></option>')
+    assert robots.motors()[0].limit == math.inf
 
 
 def test_a_motor_that_is_switched_off_has_no_torque():

@@ -155,8 +155,9 @@ def test_saturation_is_the_share_of_joints_at_either_limit():
     assert efforts(LIMITED, [[2.9, -2.9], [-3, 1], [3, -9]])["saturation"].tolist() == [[0, 0.5, 1]]
 
 
-def test_a_motor_that_acts_one_way_is_saturated_when_asked_for_the_other():
-    one_way = '<motor joint="a" ctrlrange="0 3"/><motor joint="b" ctrlrange="-3 0"/>'
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_motor_that_acts_one_way_is_saturated_when_asked_for_the_other(least):
+    one_way = f'<motor joint="a" ctrlrange="{least} 3"/><motor joint="b" ctrlrange="-3 {-least}"/>'
     assert efforts(one_way, [[-1, 1]])["saturation"].item() == 1
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats
@@ -27,10 +28,16 @@ def share_physics_steps(until: Floats, count: int) -> Floats:
     return np.diff(edges_within_each_step, axis=1)
 
 
+def control_ranges(model: Any) -> Any:
+    """Give the limits to which MuJoCo clips each control, as (controls, 2). A model's flag can lift them all."""
+    is_lifted = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
+    is_limited = np.logical_and(model.actuator_ctrllimited, not is_lifted)
+    return np.where(is_limited[:, None], model.actuator_ctrlrange, [-np.inf, np.inf])
+
+
 def clip_controls(model: Any, controls: Any) -> Any:
     """Clip controls to the model's limits, as MuJoCo would. Their last axis is the model's controls."""
-    no_limits = [[-np.inf], [np.inf]]
-    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, no_limits)
+    low, high = control_ranges(model).T
     return np.clip(controls, low, high)
 
 

@@ -29,8 +29,9 @@ _SPEEDS = "qvel"
 
 def _is_at_limit(torques: Floats, limits: Floats) -> Mask:
     """Say which `torques`, as (joints, physics steps, lanes), reach their `limits`, which are (lanes, joints, 2)."""
-    low, high = (1 - _ROUNDING) * limits.T[:, :, None]
-    return np.asarray((torques <= low) | (torques >= high))
+    low, high = limits.T[:, :, None]
+    slack = _ROUNDING * np.abs(torques)
+    return np.asarray((torques - slack <= low) | (torques + slack >= high))
 
 
 class Efforts:

@@ -9,9 +9,26 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.worlds.abilities import Motor
-from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, is_position_servo, list_drivers
+from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, is_plugin, is_position_servo, list_drivers
+from situated.worlds.mujoco.substeps import control_ranges
 
 _UNLIMITED = (-np.inf, np.inf)
+_STAY_WITHIN_THE_CONTROL = (
+    int(mujoco.mjtDyn.mjDYN_NONE),
+    int(mujoco.mjtDyn.mjDYN_FILTER),
+    int(mujoco.mjtDyn.mjDYN_FILTEREXACT),
+)
+"""The kinds of dynamics whose output keeps to the range of the control, as an integrator's does not."""
+
+
+def _input_range(model: Any, actuator: int) -> Floats:
+    """Give the bounds of what an actuator's gain multiplies, which is its state if it has one, or else its control."""
+    bounds = np.array(_UNLIMITED)
+    if model.actuator_dyntype[actuator] in _STAY_WITHIN_THE_CONTROL:
+        bounds = control_ranges(model)[actuator]
+    if model.actuator_actlimited[actuator]:
+        bounds = np.clip(bounds, *model.actuator_actrange[actuator])
+    return bounds
 
 
 def _actuator_range(model: Any, actuator: int) -> Floats:
@@ -19,8 +36,9 @@ def _actuator_range(model: Any, actuator: int) -> Floats:
     bounds = np.array(_UNLIMITED)
     has_fixed_gain = model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED
     has_no_bias = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
-    if has_fixed_gain and has_no_bias and model.actuator_ctrllimited[actuator]:  # so its control bounds its force
-        bounds = np.sort(model.actuator_ctrlrange[actuator] * model.actuator_gainprm[actuator, 0])
+    if has_fixed_gain and has_no_bias and not is_plugin(model, actuator):  # so its input bounds its force
+        gain = model.actuator_gainprm[actuator, 0]
+        bounds = np.sort(_input_range(model, actuator) * gain) if gain else np.zeros(2)
     if model.actuator_forcelimited[actuator]:
         bounds = np.clip(bounds, *model.actuator_forcerange[actuator])
     gear = model.actuator_gear[actuator, 0]
