@@ -38,8 +38,7 @@ def fit_delays(spec: Any, *, is_timestep_replaced: bool) -> None:
         if period > timestep and sensor.delay:
             sensor.nsample = max(sensor.nsample, math.ceil(sensor.delay / period) + 1)
         else:
-            is_continuous = sensor.datatype == mujoco.mjtDataType.mjDATATYPE_REAL
-            _fit_delay(sensor, timestep, may_interpolate=is_timestep_replaced and is_continuous)
+            _fit_delay(sensor, timestep, may_interpolate=is_timestep_replaced)
 
 
 def _fit_delay(element: Any, timestep: float, *, may_interpolate: bool) -> None:
