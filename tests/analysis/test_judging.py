@@ -154,3 +154,11 @@ def test_the_seeds_to_top_up_to_are_just_enough_over_several_tasks():
 
 def test_a_log_is_not_told_to_top_up():
     assert judged(MadeUp("ww", log={}), **SUCCESS).seeds_to_top_up is None
+
+
+@pytest.mark.parametrize("log", [{"trials": {"tasks": [0] + [1] * 19, "seeds": []}}, {"paired": False}])
+def test_a_task_of_a_log_is_not_passed_on_the_other_tasks_episodes(log):
+    """Task 0 has the one failure. The second log is an earlier release's, which did not keep its tasks."""
+    run = MadeUp("l" + "w" * 19, log=log, study={"require": [{"task": 0}]})
+    found = judged(run, success_at_least=0.5, task=0)
+    assert (found.verdict, found.value) == ("inconclusive", None)

@@ -233,3 +233,10 @@ def test_a_log_can_state_that_equal_seeds_share_nothing():
 def test_a_log_needs_no_seeds_to_be_compared_within_tasks():
     found = scored(unequal_trials(), seed=None).compare("reference", controller="old", versus="new")
     assert (found["difference"], found["verdict"]) == (pytest.approx(0.3), "better")
+
+
+@pytest.mark.parametrize("task", [0, 1])
+def test_a_requirement_on_a_task_of_a_log_with_unequal_tasks_is_refused(task):
+    log = scored([("old", 0, 0, 0), ("old", 1, 0, 1), ("old", 1, 1, 1)])
+    with pytest.raises(situated.InputError, match="judged alone only if"):
+        situated.score(log, set={"require": [{"arm": "reference", "success_at_least": 0.5, "task": task}]})

@@ -226,9 +226,22 @@ def warn_of_too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *
     yield f"With {format_count(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
 
 
+def why_tasks_are_pooled(manifest: Manifest) -> str | None:
+    """Say why no task can be judged alone, if a log's episodes were all numbered anew as those of task 0."""
+    trials = manifest.imported.trials if manifest.imported else None
+    if trials is None or not any(trials.tasks):
+        return None
+    return (
+        "a log's task can be judged alone only if the tasks count from 0, and every side has each task and seed once. "
+        "Leave task out, or score a log of that task's trials"
+    )
+
+
 def check_requirements(requirements: Iterable[Requirement], manifest: Manifest, rule: Rule) -> None:
     """Refuse any requirement that names an arm, controller, metric or task which some evidence lacks."""
     is_watched = {arm["name"]: "monitor" in arm["stack"] for arm in manifest.arms}
     for requirement in requirements:
         requirement.check(manifest.controllers, is_watched, rule.named_metrics)
+        if requirement.task is not None and (reason := why_tasks_are_pooled(manifest)):
+            raise InputError(f"[[require]]: {reason}.")
         requirement.task_number(list(manifest.study.tasks), manifest.world.tasks)

@@ -8,7 +8,7 @@ from situated.analysis.metrics import Spread
 from situated.analysis.older import allowances
 from situated.analysis.older.runs import why_unreliable
 from situated.analysis.repeats import ONE_TRACE
-from situated.analysis.requirements import Measure, Requirement
+from situated.analysis.requirements import Measure, Requirement, why_tasks_are_pooled
 from situated.analysis.sampling import is_topped_up, units_per_seed
 from situated.analysis.scores import Observed, Scorer
 from situated.analysis.stats.goals import Scores
@@ -99,6 +99,8 @@ def judge(requirement: Requirement, evidence: Evidence, arm: ArmRow, *, errors_f
         return replace(judgement, reason="the run is partial")
     if not arm.episodes:
         return replace(judgement, reason="it has no episodes")
+    if requirement.task is not None and (reason := _why_no_task_stands_alone(evidence)):
+        return replace(judgement, reason=reason)
     scorer = Scorer(requirement, evidence, arm, errors_fail=errors_fail)
     observed = scorer.observe()
     if obstacle := _why_untestable(requirement, evidence, arm, observed):
@@ -144,6 +146,10 @@ def _restate(requirement: Requirement, evidence: Evidence, arm: ArmRow) -> Judge
         task=requirement.task,
         decided_at=decided_at,
     )
+
+
+def _why_no_task_stands_alone(evidence: Evidence) -> str | None:
+    return allowances.why_tasks_are_unknown(evidence) or why_tasks_are_pooled(evidence.manifest)
 
 
 def _why_untestable(requirement: Requirement, evidence: Evidence, arm: ArmRow, observed: Observed) -> str | None:
