@@ -16,7 +16,9 @@ from situated.scoring.rules import RULES
 from situated.stages import SLOTS
 from situated.study.declaration import StudyKeys
 from situated.study.faults import Fault
-from situated.study.sample import Distribution, SampleSize
+from situated.core.distributions import Distribution
+from situated.core.draws import CodeTables
+from situated.study.sample import SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.transfer import Shift
 from situated.study.transfer import TransferKeys as TransferKeys
@@ -68,6 +70,20 @@ def _ref(name: str) -> Schema:
     return {"$ref": f"#/definitions/{name}"}
 
 
+def _drawable(model: type[Component]) -> dict[str, Schema]:
+    """The keys of a part of a stack that take numbers, each of which may be a distribution, in a list too."""
+    drawable = {}
+    for key, field in fields(model).items():
+        if key != "channels" and not {"number", "integer", "array"}.isdisjoint(_types(field)):
+            drawable[key] = {"if": _ref("drawn"), "else": field, "description": field.get("description", "")}
+    return drawable
+
+
+def _types(field: Schema) -> list[str]:
+    types = field.get("type", [])
+    return [types] if isinstance(types, str) else types
+
+
 def _each(value: Schema) -> Schema:
     return {"type": "object", "additionalProperties": value}
 
@@ -86,7 +102,7 @@ def _one_of(kinds: Kinds) -> Schema:
 def _any_of(kinds: Kinds, **more: Schema) -> Schema:
     """An arm may change a monitor or an operator without saying again which kind it is."""
     keys = {key: {} for model in kinds.values() for key in fields(model)}
-    shape = _by_kind(kinds, lambda kind: _table(kinds[kind], kind={}, **more))
+    shape = _by_kind(kinds, lambda kind: _table(kinds[kind], kind={}, **_drawable(kinds[kind]), **more))
     return shape | {"properties": keys | more | shape["properties"]}
 
 
@@ -118,7 +134,10 @@ def schema() -> Schema:
     definitions = {
         "controller": _one_of(CONTROLLERS),
         "requirement": _whole(Requirement),
-        "distribution": _table(Distribution),
+        "distribution": _table(Distribution, **fields(CodeTables)),
+        "drawn": {
+            "anyOf": [_ref("distribution"), {"type": "array", "contains": _ref("drawn")}],
+        },
         "stack": _stack(
             lambda kind: _or_false(_named(kind)),
             lambda kinds: _or_false(_by_kind(kinds, _ref)),
@@ -129,9 +148,9 @@ def schema() -> Schema:
         "sample": _stack(lambda kind: _ref(f"sampled-{kind}"), lambda _: {}, **fields(SampleSize)),
     }
     for kind, model in STAGES.items():
-        definitions[kind] = _table(model, kind={"const": kind})
+        definitions[kind] = _table(model, kind={"const": kind}, **_drawable(model))
         definitions[f"swept-{kind}"] = _varied(kind, {"type": "array"}, [])
-        definitions[f"sampled-{kind}"] = _varied(kind, _ref("distribution"), list(fields(Distribution)))
+        definitions[f"sampled-{kind}"] = _varied(kind, _ref("distribution"), [*fields(Distribution), *fields(CodeTables)])
     stack_or_file = {"anyOf": [_ref("stack"), {"type": "string", "pattern": r"\.toml$"}]}
     keys = {
         "seeds": {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "array"}, _whole(SeedRange)]},

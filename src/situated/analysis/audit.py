@@ -158,7 +158,7 @@ class Audit:
 def _contradicts_stack(arm: ArmRecord, path: str, value: Any) -> bool:
     """Say whether an arm's stack has another value than its change does. Tables and times are stored in other forms."""
     items = value if isinstance(value, list) else [value]
-    if isinstance(value, dict) or any(map(is_time, items)):
+    if any(isinstance(item, dict) or is_time(item) for item in items):
         return False
     part, _, parameter = path.rpartition(".")
     return bool(arm["stack"].get(part, {}).get(parameter, value) != value)

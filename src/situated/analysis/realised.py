@@ -11,6 +11,9 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from situated.analysis.arms import ArmKey
+from situated.analysis.stacks import acting_stages
+from situated.core.draws import find_distributions
+from situated.evidence.manifest import ArmRecord
 from situated.core.records import Record, inline, optional
 from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.reader import Evidence
@@ -28,6 +31,8 @@ class ParameterChange(Record):
     before: float | None
     after: float | None
     """None if it was never changed."""
+    drawn: bool | None = optional()
+    """True if the arm draws some of the world's parameters, so that its episodes may differ from these means."""
 
 
 def _pick_stages(keys: Mapping[str, Any]) -> dict[str, StageMeans]:
@@ -59,20 +64,25 @@ def tally_realised(episodes: pl.DataFrame) -> pl.DataFrame:
 
 def average_realised(evidence: Evidence, tallies: list[pl.DataFrame]) -> dict[ArmKey, Realised]:
     """Turn the frames of `tally_realised` into means, for each controller and arm that measures anything."""
-    quantities = {arm["name"]: arm["quantities"] for arm in evidence.manifest.arms}
+    arms = evidence.declared_arms
     totals = pl.concat(tallies, how="diagonal").group_by(ARM_COLUMNS).sum()
     realised = {}
     for controller, arm, *sums in totals.iter_rows():
-        if quantities[arm]:
-            realised[controller, arm] = _average_quantities(quantities[arm], sums, evidence.world.dt)
+        if arms[arm]["quantities"]:
+            realised[controller, arm] = _average_quantities(arms[arm], sums, evidence.world.dt)
     return realised
 
 
-def _average_quantities(quantities: Sequence[Sequence[str]], sums: Sequence[float], dt: float | None) -> Realised:
+def _draws_parameters(arm: ArmRecord) -> bool:
+    stages = (stage for stage in acting_stages(arm) if stage.kind in ("set", "scale"))
+    return "drawn" in arm and any(find_distributions(stage.table) for stage in stages)
+
+
+def _average_quantities(arm: ArmRecord, sums: Sequence[float], dt: float | None) -> Realised:
     """Average one arm's quantities, each named as (path, quantity) or as ("parameters", name, "before" or "after")."""
     stages: dict[str, StageMeans] = {}
     parameters: dict[str, StageMeans] = {}
-    for place, (*owner, name) in enumerate(quantities):
+    for place, (*owner, name) in enumerate(arm["quantities"]):
         total = sums[2 * place]
         count = sums[2 * place + 1]
         owners = parameters if owner[0] == _PARAMETERS else stages
@@ -82,5 +92,6 @@ def _average_quantities(quantities: Sequence[Sequence[str]], sums: Sequence[floa
             means["ms"] = 1000 * dt * total / count if count else None
     if not parameters:
         return Realised(stages=stages)
-    changes = {name: ParameterChange(**means) for name, means in parameters.items()}
+    drawn = _draws_parameters(arm) or None
+    changes = {name: ParameterChange(**means, drawn=drawn) for name, means in parameters.items()}
     return Realised(stages=stages, parameters=changes)

@@ -1,7 +1,7 @@
 """One episode and its steps, as the records that `replay` gives."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from situated.analysis.metrics import metric_columns
 from situated.analysis.tables import EPISODE_COLUMNS
 from situated.core.records import Json, Record, inline, keyed, optional
 from situated.evidence.reader import Evidence
+from situated.analysis.drawn import list_draws
 from situated.scoring.outcomes import read_rule, score
 
 StepSource = Literal["stored", "rerun"]
@@ -49,6 +50,8 @@ class ReplayedEpisode(Record):
     why: str | None
     """How it ended and which limits it broke, in words."""
     task_name: str | None = optional()
+    drawn: dict[str, Any] | None = optional()
+    """The values that it drew, by path."""
     metrics: dict[str, float | None] = inline()
     """By the name of the column, which is `metrics.NAME`."""
 
@@ -124,6 +127,10 @@ def describe_episode(evidence: Evidence, facts: pl.DataFrame) -> ReplayedEpisode
     columns = explained.select(*EPISODE_COLUMNS, "why", **task_name_column(evidence), **metrics)
     row = columns.rename({"return": "episode_return"}).row(0, named=True)
     metric_values = {name: row.pop(name) for name in metrics}
+    seeds = facts["world_seed"].to_numpy()
+    draws = list_draws(evidence.declared_arms[row["arm"]])
+    if draws:
+        row["drawn"] = {draw.path: draw.values(seeds, facts["task"].to_numpy())[0] for draw in draws}
     return ReplayedEpisode(**row, metrics=metric_values)
 
 

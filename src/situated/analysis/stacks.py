@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.analysis.drawn import list_draws
+from situated.core.draws import Draw, find_distributions, join_path, list_corners, parse_source, put_values
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
@@ -79,8 +81,24 @@ def has_own_world(arm: ArmRecord) -> bool:
     return any(path.startswith("world.kwargs") for path in arm["changes"])
 
 
+def list_extreme_tables(stage: StageTable) -> list[StageTable]:
+    """List a stage's table at the extremes of what it draws, or as it is if it draws nothing.
+
+    What it passes on to the user's code is left as it is.
+    """
+    draws = {}
+    for keys, distribution in find_distributions(stage).items():
+        if "entry" not in stage or keys[0] in (*KEYS_OF_EVERY_STAGE, "threshold"):
+            path = join_path("", keys)
+            draws[keys] = Draw(path, parse_source(distribution, path))
+    if not draws:
+        return [stage]
+    corners = list_corners(list(draws.values()))
+    return [put_values(stage, {keys: values[draw.path] for keys, draw in draws.items()}) for values in corners]
+
+
 def _start_range(stage: StageTable) -> tuple[int, int]:
-    """Give the earliest and the latest step on which a stage may start."""
+    """Give the earliest and the latest step on which a stage may start. Only that range may be drawn in it."""
     start = stage.get("start") or 0
     if isinstance(start, Mapping):
         earliest, latest = start["uniform"]
@@ -99,7 +117,11 @@ def _extra_delays(stage: StageTable) -> set[float]:
 
 
 def is_idle(kind: str, stage: StageTable) -> bool:
-    """Say whether a stage is known from its keys alone to have zero strength."""
+    """Say whether a stage is known from its keys alone to have zero strength, whatever it draws."""
+    return all(_has_zero_strength(kind, table) for table in list_extreme_tables(stage))
+
+
+def _has_zero_strength(kind: str, stage: StageTable) -> bool:
     if kind == "stuck":  # On its first step it holds that step's own value.
         earliest, _ = _start_range(stage)
         return bool(stage.get("duration") == 1 or stage.get("stop") == earliest + 1)
@@ -123,8 +145,15 @@ def _is_identity(remap: StageTable) -> bool:
     return np.array_equal(mapping, np.eye(len(mapping)))
 
 
+def _is_random(arm: ArmRecord) -> bool:
+    """Say whether an arm's stack is known to differ from one seed to the next."""
+    if any(draw.varies for draw in list_draws(arm)):
+        return True
+    return any(_draws(stage._replace(table=list_extreme_tables(stage.table)[0])) for stage in acting_stages(arm))
+
+
 def _draws(stage: ActingStage) -> bool:
-    """Say whether a stage is known to make random draws."""
+    """Say whether a stage that holds no distribution is known to make random draws."""
     earliest, latest = _start_range(stage.table)
     if earliest < latest or stage.kind == "noise":
         return True
@@ -155,26 +184,30 @@ def find_surely_random(evidence: Evidence, controller: str, arms: list[str]) -> 
     random_arms = []
     for name in arms:
         code_draws = draws_keyed and code[name] == all_code
-        if code_draws or any(map(_draws, acting_stages(evidence.declared_arms[name]))):
+        if code_draws or _is_random(evidence.declared_arms[name]):
             random_arms.append(name)
     return random_arms
 
 
 def disturbances_of(arm: ArmRecord) -> Iterator[Disturbance]:
-    """Give each of an arm's pushes, and each of its other stages that has a start."""
+    """Give each of an arm's pushes, and each of its other stages that has a start.
+
+    The length and the stop of one that draws them are only an example. `arms_as_drawn` gives each episode's own.
+    """
     for stage in acting_stages(arm):
         if stage.kind != "push" and stage.table.get("start") is None:
             continue
         drawn = None
         if [stage.path, "start"] in arm["quantities"]:
             drawn = 2 * arm["quantities"].index([stage.path, "start"])  # Each quantity has a total and a count.
-        earliest, _ = _start_range(stage.table)
-        stop = stage.table.get("stop")
+        table = min(list_extreme_tables(stage.table), key=_start_range)
+        earliest, _ = _start_range(table)
+        stop = table.get("stop")
         yield Disturbance(
             path=stage.path,
             first=earliest,
             drawn=drawn,
-            length=_length_of(stage),
+            length=_length_of(stage._replace(table=table)),
             stop=_as_steps(stop),
             is_sure=stage.kind not in ("set", "recode"),
         )
@@ -196,7 +229,10 @@ def _as_steps(declared: float | None) -> int | None:
 
 
 def grace_of(arm: ArmRecord) -> int:
-    """Count the steps after its last for which a disturbance explains the alarms of the arm's monitor."""
+    """Count the steps after its last for which a disturbance explains the alarms of the arm's monitor.
+
+    If the arm draws any value, it must be given as one episode had it.
+    """
     monitor = arm["stack"]["monitor"]
     grace = monitor.get("window", _DEFAULT_WINDOW)
     signals = monitor.get("sees") or [monitor.get("reads")]

@@ -7,6 +7,7 @@ import polars as pl
 
 from situated.analysis.alarms import TWINS
 from situated.analysis.arms import ArmFigures
+from situated.analysis.drawn import DrawnColumns
 from situated.analysis.episodes import task_name_column
 from situated.analysis.metrics import METRIC_PREFIX, metric_columns
 from situated.analysis.paths import path_columns
@@ -63,8 +64,9 @@ def read_scored_pages(
 
 
 def read_episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
-    """Read the episode rows that users get, with a column for each metric and for each changed path."""
+    """Read the episode rows that users get, with a column for each metric, drawn value and changed path."""
     paths = path_columns(evidence)
+    drawn = DrawnColumns(evidence)
     rule = read_rule(evidence)
     columns = list(EPISODE_COLUMNS)
     if evidence.study.twins:
@@ -73,7 +75,7 @@ def read_episode_pages(evidence: Evidence, span: range | None = None) -> Iterato
         columns += ["episode", "claimed"]
     for page in read_scored_pages(evidence, span):
         episodes = with_twin_outcome(page, rule).select(*columns, **task_name_column(evidence), **metric_columns(rule))
-        yield episodes.join(paths, on="arm", how="left", maintain_order="left")
+        yield episodes.hstack(drawn.make(page)).join(paths, on="arm", how="left", maintain_order="left")
 
 
 def read_step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:

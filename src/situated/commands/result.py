@@ -54,7 +54,7 @@ class Result:
         arms: A row for each controller and arm, with its counts of outcomes, rates, intervals and means. Each changed
             path has a column.
         episodes: A row for each episode, with its `task`, `seed`, `outcome`, `return` and metrics. Each changed path
-            has a column.
+            has a column, and each drawn value one called `drawn.PATH`.
         failures: A row for each episode that failed, was aborted or ended in error, with `why` in words.
         requirements: A dict for each requirement on each of its arms, with its `verdict` of "pass", "fail" or
             "inconclusive", and its `value` and `bounds`.

@@ -106,12 +106,6 @@ class Distribution(Component):
             return [round(low), round(high)]
         return [low, high]
 
-    def has_whole_ends(self) -> bool:
-        """Say whether `values` can be asked for whole numbers. Only a range with a fraction at an end cannot."""
-        if self.choice is not None or self.normal is not None:
-            return True
-        return all(end % 1 == 0 for end in self._pair)
-
     def values(self, shares: Floats, *, whole: bool = False) -> list[Any]:
         """Give the value that each uniform draw picks.
 
@@ -140,11 +134,16 @@ class Distribution(Component):
     def _range_values(self, shares: Floats, *, whole: bool) -> list[Any]:
         low, high = np.array(self._pair)
         stop = high + int(whole)  # Whole numbers are rounded down, so the last needs a range above it.
-        if self.log_uniform is None:
-            spread = low + shares * (stop - low)
-        else:
-            spread = low * (stop / low) ** shares
-        values: list[float] = np.minimum(spread, high).tolist()
+        interpolate = _interpolate_linearly if self.log_uniform is None else _interpolate_geometrically
+        values: list[float] = np.minimum(interpolate(low, stop, shares), high).tolist()
         if whole:
             return [int(value) for value in values]
         return values
+
+
+def _interpolate_linearly(low: float, high: float, shares: Floats) -> Floats:
+    return low + shares * (high - low)
+
+
+def _interpolate_geometrically(low: float, high: float, shares: Floats) -> Floats:
+    return low * (high / low) ** shares

@@ -115,6 +115,10 @@ class Clock:
     def _convert_times(self, key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [self._convert_times(key, item) for item in value]
+        if isinstance(value, dict) and isinstance(value.get("normal"), list) and self.dt:
+            # A mean and a deviation need not be whole steps, since each draw is rounded.
+            moments = [parse_seconds(item) / self.dt if is_time(item) else item for item in value["normal"]]
+            return value | {"normal": moments}
         if isinstance(value, dict):
             return {name: self._convert_times(key, item) for name, item in value.items()}
         if is_time(value):

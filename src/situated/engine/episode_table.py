@@ -8,7 +8,7 @@ from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.result import PHYSICAL_TRACE, SUPERVISION_TOTALS, TOKEN_TRACE, BatchResult
 from situated.engine.loop.supervisor import ACCOUNT
 from situated.engine.tables import Columns, build_frame, list_column, stored_channels
-from situated.evidence.format import ENDS, FACTS, METRIC_VALUES
+from situated.evidence.format import DRAWN_DELAY, ENDS, FACTS, METRIC_VALUES
 from situated.scoring.metrics.base import as_series
 from situated.scoring.metrics.named import clear_metrics_of_broken
 
@@ -44,6 +44,7 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, has_undeclared_dra
         "retries": np.zeros(count, np.int64),
         "world_seed": batch.world_seeds,
         "realised": _realised_column(batch, result),
+        DRAWN_DELAY: _drawn_delay_column(batch),
         "physical_digest": result.digests[PHYSICAL_TRACE],
         "token_digest": result.digests[TOKEN_TRACE],
         **as_series(result.metrics),
@@ -110,6 +111,14 @@ def _realised_column(batch: EpisodeBatch, result: BatchResult) -> pl.Series:
         return tallies
     rows_by_arm = pl.Series([arm.unmixed_tally_rows for arm in batch.bound_arms], dtype=pl.List(pl.Int64))
     return tallies.list.gather(rows_by_arm.gather(batch.arm_of_lane))
+
+
+def _drawn_delay_column(batch: EpisodeBatch) -> pl.Series | None:
+    """Build the column of sensor delays, which is null where the arm's record states the only one."""
+    is_drawn = batch.values([arm.draws_sensor_delay for arm in batch.bound_arms])
+    if not is_drawn.any():
+        return None
+    return pl.Series(batch.sensor_delays()).scatter(np.flatnonzero(~is_drawn), None)
 
 
 def _text_column(by_position: dict[int, str], count: int) -> list[str | None] | None:

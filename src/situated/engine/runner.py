@@ -92,6 +92,8 @@ def run_episodes(
 
 def _split_to_fit(batch: EpisodeBatch, most_lanes: int | None, repeatability: Repeatability) -> list[EpisodeBatch]:
     """Cut a batch by the plan's limit on lanes, and then by the limit that was measured for its world."""
+    if batch.bound_arms[0].runs_alone:
+        return batch.split(1)
     pieces = [batch]
     for limit in (most_lanes, repeatability.lanes_that_fit):
         if limit:

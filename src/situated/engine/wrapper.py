@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,7 @@ from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.loop.step import Step
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.readings import ReadingProbe
-from situated.engine.plan.warnings import warn_of_skipped_channels
+from situated.engine.plan.warnings import warn_of_skipped_channels, warn_of_stage
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import Arm, convert_arms_to_steps, expand_arms, warn_of_idle_operators
 from situated.study.changes import apply_changes, flatten_changes
@@ -36,10 +37,6 @@ from situated.worlds.base import Setting, exclude_from_sensing
 from situated.worlds.gymnasium.making import list_time_limits
 from situated.worlds.gymnasium.world import open_environments
 
-_DISTRIBUTION_KEYS = ("uniform", "log_uniform", "choice", "symbols")
-"""A table that has one of these keys is a distribution, as in `[sample]`."""
-_DRAWS_CHECKED = 8
-"""How many drawn stacks are checked when the wrapper is made, besides those at the ends of each range."""
 _TRIAL_SEED_LIMIT = 2**32
 _EPISODE_SEED_LIMIT = 2**63
 """A lane's seed is an int64."""
@@ -74,8 +71,8 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     `situated.wrap` makes one, and explains the arguments.
 
     Attributes:
-        random_stages: The paths of its stages that draw random numbers. A study that is given this environment
-            reads them.
+        random_stages: The paths of its stages that draw random numbers, and of its drawn values. A study that is
+            given this environment reads them.
     """
 
     def __init__(
@@ -89,23 +86,19 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt, not_sensors=not_sensors)
         super().__init__(env)
         self._arguments = (stack, widen, dt, not_sensors)
-        changes = flatten_changes(stack)
-        self._fixed_changes = [(path, value) for path, value in changes if not _is_distribution(path, value)]
-        distributions = {path: value for path, value in changes if _is_distribution(path, value)}
-        self._sample = parse_sample({"count": _DRAWS_CHECKED} | distributions)
         self._relay = _ResetRelay(env)
         self._seed_generator = np.random.default_rng()
         self._code = UserCode(Path.cwd())
         self._circuit: Circuit | None = None
 
-        # Several draws are bound now, so that a range that cannot be run is refused before training starts.
-        arms = [self._make_arm(drawn) for drawn in self._list_draws_to_check()]
-        if arms[0].stack.world_kwargs:
+        arm = self._make_arm(stack)
+        if arm.stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         with self._code:
             self._open_world(dt, not_sensors)
-            binder = self._make_binder()
-            bound_arms = [self._bind(arm, binder) for arm in arms]
+            binder = Binder(self._world, self._code, self._probe, Needs())
+            (arm_in_steps,) = convert_arms_to_steps([arm], lambda _: self._world.spec.clock)
+            bound_arm = binder.bind(arm_in_steps)
 
         spec = self._world.spec
         self._agent = ConstantPolicy(np.zeros(spec.command.width))
@@ -115,18 +108,18 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             schedule=ActionSchedule.of(spec.command),
             world=self._world,
             measure=ErrorMeasure(Needs(), spec),
-            arms=[bound_arms[0]],
+            arms=[bound_arm],
         )
-        if widen and any(map(_may_leave_range, bound_arms)):
+        if widen and _may_leave_range(bound_arm):
             self.observation_space = _widen_space(env.observation_space)
 
-        stages = [bound for bound_arm in bound_arms for bound in bound_arm.stages]
-        self.random_stages = frozenset(bound.site.path for bound in stages if bound.random)
+        random_paths = {variant.site.path for bound in bound_arm.stages for variant in bound.variants if variant.random}
+        self.random_stages = frozenset(random_paths | {draw.path for draw in bound_arm.draws})
         warnings = list(spec.warnings)
-        for bound in stages:
-            warnings += bound.stage.warnings(bound.site)
+        for bound in bound_arm.stages:
+            warnings += warn_of_stage(bound)
         warnings += warn_of_skipped_channels(binder)
-        warnings += warn_of_idle_operators([arms[0]])
+        warnings += warn_of_idle_operators([arm])
         for warning in dict.fromkeys(warnings):
             send_warning(warning)
 
@@ -139,24 +132,11 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         exclude_from_sensing(self._world, not_sensors)
         self._probe = ReadingProbe(self._world, seeds, sensors_are_declared=not_sensors is not None)
 
-    def _list_draws_to_check(self) -> list[Table]:
-        """List the drawn values, by path, of the stacks to check. A stack without distributions has one empty draw."""
-        if not self._sample.paths:
-            return [{}]
-        fixed_stack = apply_changes({}, self._fixed_changes)
-        return [*self._sample.extremes(fixed_stack), *self._sample.changes(fixed_stack)]
-
-    def _draw(self, seed: int) -> Table:
-        """Draw one episode's value for each path that has a distribution."""
-        sample = replace(self._sample, count=1, seed=seed)
-        (drawn,) = sample.changes(apply_changes({}, self._fixed_changes))
-        return drawn
-
-    def _make_arm(self, drawn: Table) -> Arm:
-        """Validate the stack with some drawn values, as the only arm of a study."""
+    def _make_arm(self, stack: Table) -> Arm:
+        """Validate the stack, as the only arm of a study."""
         arms = expand_arms(
             reference="reference",
-            stack=[*self._fixed_changes, *drawn.items()],
+            stack=flatten_changes(stack),
             named={},
             sweep={},
             grid={},
@@ -167,29 +147,18 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         )
         return arms[0]
 
-    def _make_binder(self) -> Binder:
-        return Binder(self._world, self._code, self._probe, Needs())
-
-    def _bind(self, arm: Arm, binder: Binder) -> BoundArm:
-        """Turn an arm's times into the environment's steps, and bind its stages to the channels."""
-        (arm_in_steps,) = convert_arms_to_steps([arm], lambda _: self._world.spec.clock)
-        return binder.bind(arm_in_steps)
-
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Start an episode. With a seed, the stages draw what they would in that seed's episode of a study."""
         episode_seed = self._choose_episode_seed(seed)
-        drawn: Table = {}
-        if self._sample.paths:
-            drawn = self._draw(episode_seed)
-            with self._code:
-                bound_arm = self._bind(self._make_arm(drawn), self._make_binder())
-            self._group = replace(self._group, arms=[bound_arm])
-
         self._relay.arguments = {"seed": seed, "options": options}
         zero = np.zeros(1, np.int64)
         batch = EpisodeBatch(self._group, arms=zero, tasks=zero, seeds=zero + episode_seed)
+        (arm,) = self._group.arms
+        drawn = {draw.path: draw.values(batch.seeds, batch.tasks)[0] for draw in arm.draws}
         self._lanes = _RaisingLanes(batch.seeds, batch.tasks)
-        self._circuit = Circuit(batch, self._lanes)
+        # Code whose arguments are drawn is loaded again for each episode.
+        with self._code if drawn and arm.runs_user_code else nullcontext():
+            self._circuit = Circuit(batch, self._lanes)
         with np.errstate(all="ignore"):
             reading = self._sense(self._circuit)
         info = self._relay.info
@@ -244,13 +213,6 @@ def _unpickle(pickled_env: bytes, *arguments: Any) -> Situated:
     return Situated(pickle.loads(pickled_env), *arguments)
 
 
-def _is_distribution(path: str, value: Any) -> bool:
-    """Tell whether a value is for the wrapper to draw. A stage's `start` is not, since the stage draws that itself."""
-    if not isinstance(value, dict) or path.endswith(".start"):
-        return False
-    return any(key in value for key in _DISTRIBUTION_KEYS)
-
-
 def _gather_info(step: Step) -> dict[str, Any]:
     """Give the environment's info on a step, with what the monitor and the operator did if there is a monitor."""
     info_by_lane = step.transition.info
@@ -267,7 +229,8 @@ def _gather_info(step: Step) -> dict[str, Any]:
 
 def _may_leave_range(bound_arm: BoundArm) -> bool:
     """Tell whether any of an arm's stages can take a reading outside the observation space."""
-    stages = [bound.stage for bound in bound_arm.stages if bound.acts and bound.site.slot in ("goal", "sensor")]
+    variants = [variant for bound in bound_arm.stages for variant in bound.variants]
+    stages = [variant.stage for variant in variants if variant.acts and variant.site.slot in ("goal", "sensor")]
     return not all(stage.stays_in_range() for stage in stages)
 
 

@@ -61,6 +61,8 @@ class MetricFact(NamedTuple):
 
 START_DIGEST = "start_digest"
 """The digest of an episode's first state. Only code that does not repeat has it, and a file may lack the column."""
+DRAWN_DELAY = "drawn_delay"
+"""An episode's sensor delay in steps, on an arm that draws it. A file may lack the column."""
 METRIC_VALUES = "metric_values"
 """The column with the values of the study's named metrics, as one list."""
 METRIC_FACTS = {
@@ -113,6 +115,7 @@ _OWN_FACTS = pl.Schema(
         "physical_digest": pl.UInt64(),
         "token_digest": pl.UInt64(),
         START_DIGEST: pl.UInt64(),
+        DRAWN_DELAY: pl.Int64(),
         **{name: fact.dtype for name, fact in METRIC_FACTS.items()},
         "rule_answer": pl.Boolean(),
     }

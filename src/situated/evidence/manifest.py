@@ -170,13 +170,15 @@ class ArmRecord(TypedDict):
     own_draws: int | None
     """The number that sets its draws apart from the reference's, or None if it is paired with the reference."""
     sensor_delay: int
-    """The steps by which its readings are late."""
+    """The steps by which its readings are late. If they are drawn, it is the most."""
     quantities: list[list[str]]
     """The stage's path and the quantity's name for each entry in an episode's `realised`."""
     repeats_reference: bool
     """Whether it is the reference again, once the stages at zero strength are left out."""
     horizon: NotRequired[int]
     """Given only if the arms differ in it."""
+    drawn: NotRequired[dict[str, float | None]]
+    """By each path that it draws, the spacing of the values, or None if they can be any. Given only if there is one."""
 
 
 class BlockRecord(TypedDict):

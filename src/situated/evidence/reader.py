@@ -12,6 +12,7 @@ from situated.core.arrays import Ints
 from situated.evidence import older
 from situated.evidence.format import (
     CLOSING,
+    DRAWN_DELAY,
     FACTS,
     GAP,
     KEY_COLUMNS,
@@ -38,7 +39,7 @@ _COPIES_OF_A_SIGNAL = 3
 """A row is estimated to hold `_SCALARS_IN_A_ROW` values, and this many for each channel of the world's signals."""
 
 _DTYPES = {**FACTS, **STEPS, **LOG_STEP_COLUMNS}
-_OPTIONAL_COLUMNS = {*METRIC_FACTS, GAP, START_DIGEST}
+_OPTIONAL_COLUMNS = {*METRIC_FACTS, GAP, START_DIGEST, DRAWN_DELAY}
 """The columns that a file may lack, for an episode or for its twin. They are read as null."""
 
 

@@ -66,8 +66,10 @@ class Python(OwnCode, Monitor):
         return self.identity(), self.sees
 
     def start(self, parameters: State, lanes: Lanes) -> State:
-        user_state: State = parameters["code"][0].start(lanes)
-        return parameters | user_state
+        # Each arm has made its own copy of the code, and the one that is started must outlast the first lane.
+        code = np.repeat(parameters["code"][:1], len(lanes))
+        user_state: State = code[0].start(lanes)
+        return parameters | {"code": code} | user_state
 
     def step(self, state: State, signals: Signals, lanes: Lanes) -> Floats:
         batch_code = state["code"][0]

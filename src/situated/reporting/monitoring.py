@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from situated.analysis.alarms import TWINS
 from situated.analysis.overview import ArmResult
-from situated.analysis.stacks import StageTable
+from situated.analysis.stacks import StageTable, list_extreme_tables
+from situated.reporting.distributions import is_drawn
+from situated.reporting.phrases import format_briefly
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting.numbers import format_number
@@ -34,7 +36,8 @@ def describe_monitor(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[
 def _describe_setup(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[str]:
     """Say at what score the monitor alarms and what happens then, if any arm declares a threshold."""
     stacks = [evidence.declared_arms[arm.arm]["stack"] for arm in arms]
-    thresholds = {stack["monitor"].get("threshold") for stack in stacks} - {None}
+    monitors = [monitor for stack in stacks for monitor in list_extreme_tables(stack["monitor"])]
+    thresholds = {monitor["threshold"] for monitor in monitors if monitor.get("threshold") is not None}
     if not thresholds:
         return
     threshold = format_number(min(thresholds))
@@ -62,7 +65,9 @@ def _describe_response(operator: StageTable, dt: float | None) -> str:
         words = "a fallback controller takes over to the end of the episode"
     if operator.get("delay"):
         words += f", starting {format_duration(operator['delay'], dt)} later"
-    if "budget" in operator:
+    if is_drawn(operator.get("budget")):
+        words += f", at most {format_briefly(operator['budget'])} times an episode"
+    elif "budget" in operator:
         words += f", at most {format_count(operator['budget'], 'time')} an episode"
     return words
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from string import Formatter
 from typing import Any, NamedTuple
 
-from situated.analysis.stacks import KEYS_OF_EVERY_STAGE
+from situated.analysis.stacks import KEYS_OF_EVERY_STAGE, list_extreme_tables
+from situated.core.draws import is_own_start
+from situated.reporting.distributions import describe_distribution, is_drawn, remark_on_draws
 from situated.core.fields import is_number
 from situated.core.text import format_value, truncate
 
@@ -66,27 +68,28 @@ def join_with_and(phrases: Sequence[str]) -> str:
     return " and ".join(part for part in (leading, *phrases[-1:]) if part)
 
 
-def _format_value(value: Any) -> str:
+def format_briefly(value: Any) -> str:
     """Write a key's value in a few characters."""
     if is_number(value):
         return f"{value:.6g}"
+    if is_drawn(value):
+        return describe_distribution(value, format_briefly)
     if isinstance(value, Mapping) and "$object" in value:  # what evidence stores in place of a Python object
         return str(value["$object"])
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
-        return truncate(f"[{', '.join(map(_format_value, value))}]", _LONGEST_VALUE)
+        return truncate(f"[{', '.join(map(format_briefly, value))}]", _LONGEST_VALUE)
     return truncate(format_value(value, quote=False), _LONGEST_VALUE)
 
 
 def format_duration(steps: Any, dt: float | None) -> str:
-    """Write a number of steps, or a range that one is drawn from, as a time. Without `dt` it stays in steps."""
-    if isinstance(steps, Mapping) and "uniform" in steps:
-        earliest, latest = steps["uniform"]
-        return f"a random time between {format_duration(earliest, dt)} and {format_duration(latest, dt)}"
+    """Write a number of steps, or a distribution of them, as a time. Without `dt` it stays in steps."""
+    if is_drawn(steps):
+        return describe_distribution(steps, lambda value: format_duration(value, dt))
     if isinstance(steps, str):
         return steps
     if not dt or not is_number(steps):
         noun = "step" if steps == 1 else "steps"
-        return f"{_format_value(steps)} {noun}"
+        return f"{format_briefly(steps)} {noun}"
     if steps * dt >= 1:
         return f"{steps * dt:.6g} s"
     return f"{1000 * steps * dt:.6g} ms"
@@ -108,6 +111,10 @@ class _Template(Formatter):
     def format_field(self, value: Any, style: str) -> str:
         if style == "time":
             return format_duration(value, self._dt)
+        if is_drawn(value):
+            return describe_distribution(value, lambda one: self.format_field(one, style))
+        if style == "map" and isinstance(value, Mapping) and isinstance(value.get("symbols"), list):
+            return "at random"
         if style == "map" and isinstance(value, Mapping):
             return _format_relabelling(value)
         if style == "share" and is_number(value):
@@ -115,12 +122,12 @@ class _Template(Formatter):
         if style in ("N", "N m") and isinstance(value, list):
             axes = [axis for axis, part in enumerate(value) if part]
             if len(axes) == 1:
-                return f"{_format_value(value[axes[0]])} {style} along {'xyz'[axes[0]]}"
+                return f"{format_briefly(value[axes[0]])} {style} along {'xyz'[axes[0]]}"
         if isinstance(value, str):
             return value
         if style in ("ms", "N", "N m"):
-            return f"{_format_value(value)} {style}"
-        return _format_value(value)
+            return f"{format_briefly(value)} {style}"
+        return format_briefly(value)
 
 
 class _Phrase(NamedTuple):
@@ -135,7 +142,11 @@ def _channels_of(stage: Table) -> list[str]:
         return []
     if isinstance(channels, list):
         return [str(channel) for channel in channels]
-    return [str(channels)]
+    return [format_briefly(channels)]
+
+
+def _find_longest_jitter(jitter: Table | list[float]) -> float:
+    return max(jitter["values"] if isinstance(jitter, Mapping) else jitter)
 
 
 def _describe_place(kind: str, stage: Table) -> str:
@@ -189,17 +200,17 @@ class Phrases(NamedTuple):
         text = phrase.text + _describe_place(kind, stage) + self._describe_window(stage, is_once=is_once)
 
         uncovered_keys = stage.keys() - phrase.covered_keys - set(KEYS_OF_EVERY_STAGE)
-        lesser = [f"{key} = {_format_value(stage[key])}" for key in changed_keys if key in uncovered_keys]
+        lesser = [f"{key} = {format_briefly(stage[key])}" for key in changed_keys if key in uncovered_keys]
         if lesser and (in_full or phrase.covered_keys.isdisjoint(changed_keys)):
             text += f" ({', '.join(lesser[:_MOST_LESSER_KEYS])})"
-        yield text
+        yield text + remark_on_draws(stage)
 
     def _of_parameters(self, kind: str, stage: Table, changed_keys: Sequence[str]) -> Iterator[str]:
         parameters = [key for key in stage if key not in KEYS_OF_EVERY_STAGE]
         if any(parameter in changed_keys for parameter in parameters):
             parameters = [parameter for parameter in parameters if parameter in changed_keys]
         for parameter in parameters:
-            value = _format_value(stage[parameter])
+            value = format_briefly(stage[parameter])
             if kind == "scale":
                 is_a_symbol = len(parameter) <= 2
                 noun = f"parameter {parameter}" if is_a_symbol else parameter
@@ -208,7 +219,8 @@ class Phrases(NamedTuple):
                 text = _SET_PARAMETERS[parameter].format(value)
             else:
                 text = f"{parameter} set to {value}"
-            yield text + self._describe_window(stage, is_once=False)
+            keys_told = {key: stage[key] for key in (parameter, *KEYS_OF_EVERY_STAGE) if key in stage}
+            yield text + self._describe_window(stage, is_once=False) + remark_on_draws(keys_told)
 
     def _unit_of(self, stage: Table) -> str:
         """Give the unit that all of a stage's channels share, after a space, or else nothing."""
@@ -235,9 +247,9 @@ class Phrases(NamedTuple):
     def _with_jitter(self, delay: _Phrase, slot: str, stage: Table) -> _Phrase:
         """Add a delay's jitter, which is a range, or a table of values and their weights."""
         jitter = stage["jitter"]
-        is_range = not isinstance(jitter, Mapping)
-        longest = max(jitter) if is_range else max(jitter["values"])
-        amount = f"{_format_value(longest)} ms" if "ms" in stage else format_duration(longest, self.dt)
+        is_range = isinstance(jitter, list)
+        longest = max(_find_longest_jitter(table["jitter"]) for table in list_extreme_tables(stage))
+        amount = f"{format_briefly(longest)} ms" if "ms" in stage else format_duration(longest, self.dt)
         text = f"{slot} jitter of up to {amount}"
         if stage.get("ms") or stage.get("steps"):
             text = f"{delay.text} plus jitter of up to {amount}"
@@ -277,6 +289,9 @@ class Phrases(NamedTuple):
         return text
 
     def _describe_moment(self, step: Any) -> str:
+        if is_own_start(step):
+            earliest, latest = step["uniform"]
+            return f"a random time between {format_duration(earliest, self.dt)} and {format_duration(latest, self.dt)}"
         if is_number(step) and not self.dt:
             return f"step {step}"
         return format_duration(step, self.dt)

@@ -57,4 +57,7 @@ def _describe_stage(path: str, means: StageMeans) -> str | None:
 def _describe_parameter(name: str, change: ParameterChange) -> str:
     if change.after is None:
         return f"{name} was never changed"
-    return f"{name} went from {format_number(change.before)} to {format_number(change.after)}"
+    words = f"{name} went from {format_number(change.before)} to {format_number(change.after)}"
+    if change.drawn:
+        words += " on average"
+    return words

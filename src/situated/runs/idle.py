@@ -201,7 +201,8 @@ def _stage_acts(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> bool:
 
 def _find_unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
     """Find a parameter that the stage at `place` names, and whose value changes no episode. None if all matter."""
-    bound = arm.stages[place]
+    bound = replace(arm.stages[place], drawing=None)  # One draw stands for all, so that one value can be moved alone.
+    arm = _replace_stage(arm, place, bound)
     stage = bound.stage
     world = bound.site.world
     assert isinstance(stage, Set | Scale)

@@ -12,7 +12,7 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import derive_facts, overlay_facts, to_matrix
-from situated.evidence.format import METRIC_VALUES, STEPS, TIME, fill_columns
+from situated.evidence.format import DRAWN_DELAY, METRIC_VALUES, STEPS, TIME, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import UserMetric
 from situated.scoring.metrics.named import clear_metrics_of_broken, fill_metrics
@@ -31,7 +31,7 @@ from situated.scoring.rule import Rule
 _ROW_NUMBER = pl.int_range(pl.len()).alias("row")
 
 SensorDelays = Mapping[str, int]
-"""Each arm's sensor delay in steps, before which no arrival counts."""
+"""Each arm's sensor delay in steps, before which no arrival counts. An episode that drew its own has that in its row."""
 
 
 def mark_undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
@@ -41,7 +41,7 @@ def mark_undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataF
 
 
 def _look_up_delay(delays: SensorDelays) -> pl.Expr:
-    return pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
+    return pl.coalesce(DRAWN_DELAY, pl.col("arm").replace_strict(delays, return_dtype=pl.Int64))
 
 
 @np.errstate(all="ignore")
@@ -90,7 +90,8 @@ def stop_on_arrival(
     step = pl.col("step")
     is_within = pl.col("error").fill_nan(None) <= tolerance
     is_unaided = pl.col("intervened").ne_missing(True)
-    arrives = is_within & is_unaided & (step >= _look_up_delay(delays)) & pl.col("stepped")
+    sensor_delay = episodes.select(_look_up_delay(delays)).to_series().gather(steps["row"])
+    arrives = is_within & is_unaided & (step >= sensor_delay) & pl.col("stepped")
     arrives &= ~_is_diverging_step(episodes, steps)
     if from_a_log:
         arrives &= pl.lit(episodes["end"].gather(steps["row"]) != "aborted")

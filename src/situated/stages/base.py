@@ -7,13 +7,14 @@ A stage's window is the range of steps on which it acts. Its site is where it si
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.draws import Keys
 from situated.core.fields import Channels, FieldCheck, StepCount, is_number
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
@@ -147,6 +148,17 @@ class Stage(Part, ABC):
     @abstractmethod
     def has_zero_strength(self, parameters: State) -> bool:
         """Say whether the stage changes nothing with these parameters."""
+
+    def spacing(self, keys: Keys, site: Site) -> float | None:
+        """Give the length of a step in the unit of the value at `keys`, if that must be whole steps at this site.
+
+        A key that is declared as a whole number needs no answer.
+        """
+        return None
+
+    def align(self, variants: Sequence[State]) -> Sequence[State]:
+        """Give one shape to the parameters of the variants that share a batch."""
+        return variants
 
     def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
         """Make the stage's state for a batch, from the parameters of each lane."""

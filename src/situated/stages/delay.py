@@ -1,6 +1,6 @@
 """The `delay` stage: a transport delay, which may be jittered, and may end inside a step."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -29,9 +29,12 @@ class Delay(Late, SignalStage):
     jitter: Jitter | None = None
     """An extra delay for each sample, in milliseconds if `ms` is given and otherwise in steps."""
 
+    def _may_split(self, key: str | int, site: Site) -> bool:
+        return key != "jitter" and site.slot == "actuator" and splitting_of(site.world) is not None
+
     def _fixed_delay(self, site: Site) -> Floats:
-        """Give each channel's delay without jitter, in steps. Only an actuator's may end inside a step."""
-        return self._lateness(site, may_split=site.slot == "actuator", is_optional=self.jitter is not None)
+        """Give each channel's delay without jitter, in steps."""
+        return self._lateness(site, is_optional=self.jitter is not None)
 
     def _extra_delays(self, site: Site) -> tuple[Floats, Floats]:
         """Give the extra delays that can happen, in steps, and their probabilities."""
@@ -64,7 +67,11 @@ class Delay(Late, SignalStage):
         return not (parameters["steps"].any() or parameters["fraction"].any() or parameters["extras"].any())
 
     def structure(self, parameters: State) -> Hashable:
-        return self.jitter is None, len(parameters["extras"])
+        return self.jitter is None
+
+    def align(self, variants: Sequence[State]) -> Sequence[State]:
+        most_extras = max(len(parameters["extras"]) for parameters in variants)
+        return [_pad_extras(parameters, most_extras) for parameters in variants]
 
     def is_random(self, parameters: State) -> bool:
         return len(set(parameters["extras"])) > 1
@@ -103,6 +110,17 @@ class Delay(Late, SignalStage):
         total_age = (is_delivered * (ages + state["fraction"])).sum(axis=0)
         state["counts"] += [total_age, is_delivered.sum(axis=0)]
         return _store_and_fetch(state["ring"], x, ages, lanes.step)
+
+
+def _pad_extras(parameters: State, count: int) -> State:
+    """Lengthen a jitter's extra delays to `count`, with ones that no draw reaches."""
+    missing = count - len(parameters["extras"])
+    if not missing:
+        return parameters
+    return parameters | {
+        "extras": np.concatenate([parameters["extras"], np.zeros(missing, np.int32)]),
+        "thresholds": np.concatenate([parameters["thresholds"], np.full(missing, np.inf)]),
+    }
 
 
 def _start_ring(state: State, first_input: Floats) -> None:

@@ -7,13 +7,15 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
+from situated.core.draws import Keys
 from situated.core.errors import InputError, unknown_name_error
 from situated.core.fields import SignalValue, Sizes, numeric
 from situated.core.limits import MOST_DELAY
 from situated.core.text import format_value
+from situated.core.times import round_time
 from situated.stages.base import Stage
 from situated.stages.site import Site
-from situated.worlds.abilities import AtRest, splitting_of
+from situated.worlds.abilities import AtRest
 
 _ROUNDING = 1e-9
 """A length is a whole number of steps if it is within this share of one."""
@@ -52,24 +54,31 @@ class Late(Stage):
             raise InputError(f"ms needs the world's step period, which is not known: {spec.why_no_dt}.")
         return 1000 * spec.dt
 
-    def _to_steps(self, key: str, lengths: Floats, site: Site, *, may_split: bool = False) -> Floats:
-        """Turn the `lengths` that a key gives, in the stage's own unit, into steps.
+    def _may_split(self, key: str | int, site: Site) -> bool:
+        """Say whether the length that a key gives may end inside a step."""
+        return False
 
-        They must be whole, unless the stage `may_split` a step and the world can follow that.
-        """
+    def spacing(self, keys: Keys, site: Site) -> float | None:
+        is_a_length = keys[0] in ("ms", "jitter") and "weights" not in keys
+        if is_a_length and not self._may_split(keys[0], site):
+            return round_time(self._step_in_own_unit(site))
+        return None
+
+    def _to_steps(self, key: str, lengths: Floats, site: Site) -> Floats:
+        """Turn the `lengths` that a key gives, in the stage's own unit, into steps."""
         period = self._step_in_own_unit(site)
         exact = lengths / period
         nearest = np.rint(exact)
         if nearest.max() > MOST_DELAY:
             raise InputError(f"{key} is more than {MOST_DELAY:,} steps, the limit for a delay. Shorten it.")
-        is_whole = np.isclose(nearest, exact, rtol=_ROUNDING, atol=0)
-        if not is_whole.all() and not (may_split and splitting_of(site.world)):
+        is_whole = np.abs(nearest - exact) <= _ROUNDING * exact
+        if not is_whole.all() and not self._may_split(key, site):
             length = lengths[~is_whole][0]
             below = period * math.floor(length / period)
             raise InputError(f"{key}: {length:g} is not a whole number of steps. Use {below:g} or {below + period:g}.")
         return np.where(is_whole, nearest, exact)
 
-    def _lateness(self, site: Site, *, may_split: bool = False, is_optional: bool = False) -> Floats:
+    def _lateness(self, site: Site, *, is_optional: bool = False) -> Floats:
         """Give each channel's `steps` or `ms`, in steps. If that `is_optional`, giving neither means zero."""
         lengths: float | tuple[float, ...]
         if self.ms is not None and self.steps is None:
@@ -83,7 +92,7 @@ class Late(Stage):
             lengths = 0
         else:
             raise InputError("give either steps or ms, and not both.")
-        return self._to_steps(key, site.spread(key, lengths), site, may_split=may_split)
+        return self._to_steps(key, site.spread(key, lengths), site)
 
     def _shared_parameters(self, site: Site, lateness: Floats, *, is_ever_late: bool) -> State:
         """Give the parameters that every such stage has, for each channel's `lateness` in steps."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from situated.core.component import Table, parse_kind
 from situated.core.errors import InputError, unknown_name_error
-from situated.core.times import Clock
+from situated.core.times import Clock, ProvisionalClock, step_keys
 from situated.evidence.older import UNRESERVED_NAMES
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
 from situated.stages import SLOTS
 from situated.stages.base import Stage
 from situated.study.changes import Parts, default_kind, kinds_of
+from situated.study.drawn import DrawnPart, find_drawn_part, refuse_drawn_keywords, try_draws, without_drawn_times
 from situated.study.values import make_hashable_key
 
 _SLOTS_AND_KINDS = [(slot, kind) for slot, kinds in SLOTS.items() for kind in kinds]
@@ -43,6 +45,8 @@ class Stack:
     world_kwargs: dict[str, Any]
     parts: Parts
     """The stack as declared, with its times as steps."""
+    drawn: dict[str, DrawnPart]
+    """The parts that hold distributions, by path. The fields above have one ordinary draw of each."""
 
 
 class _ParsedPart(NamedTuple):
@@ -50,6 +54,7 @@ class _ParsedPart(NamedTuple):
     """A `NamedStage`, a `Monitor` or an `Operator`."""
     table_in_steps: Table | None
     """Its table with steps in place of times, or None if it has no times."""
+    drawn: DrawnPart | None
 
 
 class _RememberedPart(NamedTuple):
@@ -72,17 +77,21 @@ class StackParser:
     def parse(self, parts: Parts) -> Stack:
         """Validate one arm's stack. The first wrong part raises `InputError`."""
         components = {}
+        drawn_parts = {}
         parts_in_steps = dict(parts)
         for part, table in parts.items():
             if part == "world.kwargs":
+                refuse_drawn_keywords(table)
                 continue
-            components[part], table_in_steps = self._parse_once(part, table)
+            components[part], table_in_steps, drawn = self._parse_once(part, table)
+            if drawn:
+                drawn_parts[part] = drawn
             if table_in_steps is not None:
                 parts_in_steps[part] = table_in_steps
         monitor = components.pop("monitor", None)
         operator = components.pop("operator", self._default_operator)
         stages = sorted(components.values(), key=lambda named: running_order(*named))
-        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), parts_in_steps)
+        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), parts_in_steps, drawn_parts)
 
     def _parse_once(self, part: str, table: Table) -> _ParsedPart:
         remembered = self._by_identity.get(id(table))
@@ -97,17 +106,26 @@ class StackParser:
 
     def _parse_part(self, part: str, table: Table, contents: Hashable) -> _ParsedPart:
         """Validate one part. `contents` is what `make_hashable_key` gives for its table."""
-        kinds = kinds_of(part)
         kind = table.get("kind", default_kind(part))
-        table_in_steps = self._clock.convert_to_steps(kinds.get(str(kind)), table, part)
-        component: Any
-        if part in ("monitor", "operator"):
-            component = parse_kind(kinds, table_in_steps, part, default_kind(part))
+        model = kinds_of(part).get(str(kind))
+        if model and isinstance(self._clock, ProvisionalClock):
+            table = without_drawn_times(table, step_keys(model))
+        table_in_steps = self._clock.convert_to_steps(model, table, part)
+        drawn = find_drawn_part(part, table_in_steps, partial(_parse_component, part))
+        if drawn:
+            component, *_ = try_draws(list(drawn.draws.values()), drawn.component)
         else:
-            component = _parse_stage(part, table_in_steps)
+            component = _parse_component(part, table_in_steps)
         if make_hashable_key(table_in_steps) == contents:
-            return _ParsedPart(component, None)
-        return _ParsedPart(component, table_in_steps)
+            return _ParsedPart(component, None, drawn)
+        return _ParsedPart(component, table_in_steps, drawn)
+
+
+def _parse_component(part: str, table: Table) -> Any:
+    """Validate a stage, a monitor or an operator whose table has neither times nor distributions."""
+    if part in ("monitor", "operator"):
+        return parse_kind(kinds_of(part), table, part, default_kind(part))
+    return _parse_stage(part, table)
 
 
 def _parse_stage(part: str, table: Table) -> NamedStage:

@@ -10,11 +10,17 @@ from situated.commands.result import Result, as_result
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.findings import ScanFindings
 from situated.commands.stored import open_stored_answer
+from situated.analysis.drawn import list_draws
+from situated.analysis.stacks import acting_stages
+from situated.evidence.manifest import ArmRecord
 from situated.core.errors import InputError
 from situated.core.paths import format_path
 from situated.identification.against.edges import WayEdges
 from situated.identification.against.margins import Margins, MarginSide, MarginStudy
 from situated.reporting.answer import StoredAnswer
+
+_KINDS_OF_CHANCE = ("noise", "dropout", "corrupt")
+"""The stages that a measured robot is never compared with, so that it does not matter whether their sizes are drawn."""
 
 
 class StoredMargins(NamedTuple):
@@ -44,6 +50,17 @@ def _list_margin_sides(margin: MarginFindings) -> list[MarginSide]:
     return sides
 
 
+def _refuse_drawn_stack(reference: ArmRecord) -> None:
+    """Refuse margins that were found beside drawn delays, gains or parameters, which no one robot has."""
+    for stage in acting_stages(reference):
+        draws = [draw for draw in list_draws(reference) if draw.path.startswith(f"{stage.path}.") and draw.varies]
+        if draws and stage.kind not in _KINDS_OF_CHANCE:
+            raise InputError(
+                f"its margins were found with {draws[0].path} drawn for each episode, and a log is of one robot. "
+                "Find them again with one value there."
+            )
+
+
 def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     """Read the margins in some evidence, after checking them against its episodes.
 
@@ -62,6 +79,7 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
         raise InputError(
             "it holds no margin. Name the folder of a scan whose reference passed, or of a margin in one path."
         )
+    _refuse_drawn_stack(evidence.reference)
     study = MarginStudy(world=evidence.study.world, stack=evidence.reference["stack"], dt=evidence.world.dt)
     return StoredMargins(
         margins=Margins(sides=sides, study=study, is_path_chosen=isinstance(answer, Margin)),

@@ -10,7 +10,8 @@ from situated.commands.replay.step_table import MOST_STEPS_SHOWN, tabulate_steps
 from situated.core.records import Json
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
-from situated.reporting.elements import Element, Heading, Note
+from situated.reporting.phrases import format_briefly, join_with_and
+from situated.reporting.elements import Paragraph, Element, Heading, Note
 from situated.reporting.overview import Signals, format_episode_title, lay_out_episode
 
 _SOURCE_NOTES: dict[StepSource, str] = {
@@ -40,10 +41,18 @@ class ReplayAnswer(Answer[ReplayFindings]):
         if is_cut:
             notes.append("--all shows every step, and --json every signal.")
         return [
-            [Heading(format_episode_title(report)), lay_out_episode(report, self._signals)],
+            [Heading(format_episode_title(report)), lay_out_episode(report, self._signals), _list_drawn(findings)],
             tabulate_steps(findings.steps, self._signals, has_alarms=bool(findings.episode.alarms), is_cut=is_cut),
             Note(" ".join(notes)),
         ]
+
+
+def _list_drawn(findings: ReplayFindings) -> Element:
+    """Say what the episode drew, if anything."""
+    if not findings.episode.drawn:
+        return None
+    values = [f"{path} = {format_briefly(value)}" for path, value in findings.episode.drawn.items()]
+    return Paragraph(f"It drew {join_with_and(values)}.")
 
 
 def _name_channels(signals: Signals) -> list[str]:

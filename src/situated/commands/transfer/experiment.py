@@ -16,6 +16,7 @@ from situated.core.component import Table
 from situated.core.errors import InputError, needs_extra
 from situated.core.records import Json
 from situated.core.text import format_count
+from situated.engine.plan.drawn import refuse_drawn_settings
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import probe_repeatability
 from situated.evidence.format import encode_seeds
@@ -63,6 +64,7 @@ def _find_randomness(study: Declaration) -> _Randomness:
 
     noise_free_arms = {}
     for arm in study.arms[1:]:
+        refuse_drawn_settings(bound_arms[arm.name], "each stack of a population is to be one robot")
         turned_off = {stage.site.path: False for stage in bound_arms[arm.name].stages if stage.random}
         noise_free_arms[arm.name] = arm.changes | turned_off
     return _Randomness(

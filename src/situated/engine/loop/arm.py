@@ -3,9 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from situated.controllers.base import Policy
 from situated.core.arrays import Floats, State
+from situated.core.draws import Draw
+from situated.engine.loop.drawing import Drawing
 from situated.engine.loop.schedule import ActionSchedule
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
@@ -34,6 +37,23 @@ class BoundStage:
     """The world's parameters that it changes."""
     is_absent: bool = False
     """Whether it only holds the place of a stage that other arms in the batch have."""
+    drawing: "Drawing[BoundStage] | None" = None
+    """How each episode gets its own values, if they are drawn. The other fields are then those of one variant, which
+    acts if any does, and `lateness` is the most that any has."""
+
+    @property
+    def variants(self) -> "tuple[BoundStage, ...]":
+        """The stage itself or, if it is drawn, the ordinary and extreme variants of it that were checked."""
+        return self.drawing.trials if self.drawing else (self,)
+
+    @property
+    def draws(self) -> tuple[Draw, ...]:
+        return self.drawing.draws if self.drawing else ()
+
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether its first step is drawn for each episode, from a range or from any other distribution."""
+        return self.stage.starts_at_random or any(draw.path == f"{self.site.path}.start" for draw in self.draws)
 
     @cached_property
     def window(self) -> tuple[int, int]:
@@ -50,6 +70,8 @@ class BoundStage:
     @cached_property
     def random(self) -> bool:
         """Whether its effect depends on the seed."""
+        if self.acts and self.drawing:
+            return self.drawing.varies or any(variant.random for variant in self.variants)
         return self.acts and (self.stage.starts_at_random or self.stage.is_random(self.parameters))
 
 
@@ -67,6 +89,8 @@ class BoundMonitor:
     """The field of `Readings` that the fallback gets."""
     structure: Hashable
     """Monitors that agree on this differ only in values, and can share a batch."""
+    drawing: "Drawing[BoundMonitor] | None" = None
+    """How each episode gets its own values, if they are drawn. The other fields are then those of one variant."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +103,12 @@ class BoundArm:
     bound_monitor: BoundMonitor | None
     """Its monitor and operator, if it has a monitor."""
     sensor_delay: int
-    """The largest total delay of any channel of the reading, in steps."""
+    """The largest total delay of any channel of the reading in any episode, in steps."""
     switches: tuple[float, ...]
-    """The fractions of a step at which a delayed command arrives, if that is inside the step."""
+    """The fractions of a step at which a delayed command arrives, if that is inside the step.
+
+    If they are drawn, only their number counts, which is the most that an episode can have.
+    """
     tuned: tuple[str, ...]
     """The world's parameters that it changes."""
     own_draws: int | None
@@ -96,7 +123,7 @@ class BoundArm:
         An absent stage's quantities keep their places, as empty tuples.
         """
         measured = [(bound, name) for bound in self.stages for name in bound.stage.quantities()]
-        measured += [(bound, "start") for bound in self.stages if bound.stage.starts_at_random]
+        measured += [(bound, "start") for bound in self.stages if bound.starts_at_random]
         quantities: list[tuple[str, ...]] = []
         for bound, name in measured:
             if bound.is_absent:
@@ -140,18 +167,35 @@ class BoundArm:
         policy, _ = self.bound_monitor.fallback
         return policy
 
+    @cached_property
+    def drawings(self) -> list[Drawing[Any]]:
+        """The `drawing` of each of its parts that has one."""
+        parts: list[BoundStage | BoundMonitor] = [bound for bound in self.stages if not bound.is_absent]
+        if self.bound_monitor:
+            parts.append(self.bound_monitor)
+        return [part.drawing for part in parts if part.drawing]
+
     @property
-    def grace_steps(self) -> int:
-        """For how many steps after it ends a disturbance explains alarms. The arm must have a monitor."""
-        assert self.bound_monitor is not None
-        monitor = self.bound_monitor.monitor
-        if "observed" in monitor.signals():
-            return monitor.window + self.sensor_delay
-        return monitor.window
+    def draws(self) -> list[Draw]:
+        """All that it draws for each episode."""
+        return [draw for drawing in self.drawings for draw in drawing.draws]
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether what it draws makes each of its episodes need a batch of its own."""
+        return any(drawing.runs_alone for drawing in self.drawings)
+
+    @property
+    def draws_sensor_delay(self) -> bool:
+        """Whether its episodes may differ in how late their readings are."""
+        sensor_stages = [bound for bound in self.stages if bound.site.slot == "sensor" and not bound.is_absent]
+        return any(bound.drawing and bound.lateness.any() for bound in sensor_stages)
 
     @property
     def random(self) -> bool:
-        """Whether the effect of any of its stages depends on the seed."""
+        """Whether the effect of any of its parts depends on the seed."""
+        if self.bound_monitor and self.bound_monitor.drawing and self.bound_monitor.drawing.varies:
+            return True
         return any(bound.random for bound in self.stages)
 
     @property

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from situated.controllers.base import Policy
-from situated.core.arrays import Ints, State, assign_to_lanes
+from situated.core.arrays import Floats, Ints
 from situated.core.keyed import derive_robot_seeds
 from situated.core.spec import WorldSpec
-from situated.engine.loop.arm import BoundArm
+from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
+from situated.engine.loop.drawing import Variants, draw_variants
 from situated.engine.loop.schedule import ActionSchedule
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.base import Metric
@@ -139,10 +141,52 @@ class EpisodeBatch:
             return [self]
         return [self[first : first + size] for first in range(0, len(self), size)]
 
-    def parameters(self, per_arm: Sequence[State]) -> State:
-        """Give each lane its arm's parameters, from those of each of the `bound_arms`."""
-        return assign_to_lanes(per_arm, self.arm_of_lane)
+    @cached_property
+    def stages(self) -> list[Variants[BoundStage]]:
+        """Each stage, in running order, with the values that each lane's arm gives it or draws for it."""
+        stages = []
+        for by_arm in zip(*(arm.stages for arm in self.bound_arms), strict=True):
+            by_arm_with_draws = [_without_idle_draws(bound) for bound in by_arm]
+            stages.append(draw_variants(by_arm_with_draws, self.arm_of_lane, self.world_seeds, self.tasks))
+        return stages
+
+    @cached_property
+    def monitors(self) -> Variants[BoundMonitor]:
+        """Each lane's monitor and operator. There are none if its arms have none."""
+        by_arm = [arm.bound_monitor for arm in self.bound_arms if arm.bound_monitor]
+        return draw_variants(by_arm, self.arm_of_lane, self.world_seeds, self.tasks)
+
+    def sensor_delays(self) -> Ints:
+        """Give each lane's largest total delay of any channel of the reading, in steps."""
+        delays: Ints = self.values([arm.sensor_delay for arm in self.bound_arms])
+        if not any(arm.draws_sensor_delay for arm in self.bound_arms):
+            return delays
+        totals = np.zeros((self.group.spec.reading.width, len(self)))
+        for variants in self.stages:
+            if variants.parts[0].site.slot == "sensor" and any(bound.lateness.any() for bound in variants.parts):
+                totals += variants.values(lambda bound: bound.lateness * (not bound.is_absent))
+        return totals.max(axis=0).astype(np.int64)
+
+    def switches(self) -> Floats:
+        """Give the fractions of a step at which each lane's delayed commands arrive, as (switches, lanes)."""
+        switches: Floats = self.values([arm.switches for arm in self.bound_arms])
+        if not len(switches) or not any(arm.drawings for arm in self.bound_arms):
+            return switches
+        delays = [variants for variants in self.stages if any(bound.arrivals for bound in variants.parts)]
+        for lane in range(len(self)):
+            stages = [variants.parts[variants.part_of_lane[lane]] for variants in delays]
+            shares = sorted({share for bound in stages if not bound.is_absent for share in bound.arrivals})
+            # An episode that has drawn fewer gets switches at the step's very start, before which nothing acts.
+            switches[:, lane] = [0.0] * (len(switches) - len(shares)) + shares
+        return switches
 
     def values(self, per_arm: Sequence[Any]) -> Any:
         """Turn one value, or one tuple of them, for each of the `bound_arms` into an array with the lane last."""
         return np.array(per_arm).T.take(self.arm_of_lane, axis=-1)
+
+
+def _without_idle_draws(bound: BoundStage) -> BoundStage:
+    """Keep a stage that only holds another's place from drawing, since its variants would not be absent."""
+    if bound.is_absent and bound.drawing:
+        return replace(bound, drawing=None)
+    return bound

@@ -8,6 +8,7 @@ from situated.core.arrays import Floats, Ints, State, repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
 from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.drawing import Variants
 from situated.engine.loop.stage import StageRunner
 from situated.engine.loop.tuning import ParameterTuner
 from situated.stages.base import NEVER, WorldStage
@@ -35,7 +36,6 @@ class StageChains:
     """
 
     def __init__(self, batch: EpisodeBatch, world: State, lanes: Lanes) -> None:
-        self._batch = batch
         self._lanes = lanes
         self._simulator = batch.group.world
         self._spec = batch.group.spec
@@ -55,15 +55,15 @@ class StageChains:
         self._world_stages: list[tuple[WorldStage, StageRunner]] = []
 
         # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
-        self._switches = lanes.track({"until": batch.values([arm.switches for arm in batch.bound_arms])})
+        self._switches = lanes.track({"until": batch.switches()})
         self._earlier_drives = [Chain() for _ in self._switches["until"]]
 
-        stages_by_arm = [arm.stages for arm in batch.bound_arms]
-        runners = [self._start_stage(variants, world) for variants in zip(*stages_by_arm, strict=True)]
+        runners = [self._start_stage(variants, world) for variants in batch.stages]
 
         self.disturbances = _disturbance_spans(batch, runners)
         self._tallying = [runner for runner in runners if runner.stage.quantities()]
-        self._randomly_started = [runner for runner in runners if runner.stage.starts_at_random]
+        declared = zip(batch.bound_arms[0].stages, runners, strict=True)
+        self._randomly_started = [runner for bound, runner in declared if bound.starts_at_random]
         self._tuner = ParameterTuner(self._simulator, batch.bound_arms[0].tuned, self._world_stages, lanes)
         self._retune_at = self._tuner.steps_with_changes()
 
@@ -74,14 +74,13 @@ class StageChains:
             self._faults["first"] = _first_fault_steps(batch, runners)
             self._converge_at = set(np.unique(self._faults["first"]).tolist())
 
-    def _start_stage(self, variants: Sequence[BoundStage], world: State) -> StageRunner:
-        """Start one stage, given as each arm has it, and add it to its chain."""
-        slot = variants[0].site.slot
-        arm_of_lane = self._batch.arm_of_lane
+    def _start_stage(self, variants: Variants[BoundStage], world: State) -> StageRunner:
+        """Start one stage, given as each lane has it, and add it to its chain."""
+        slot = variants.parts[0].site.slot
         rest = None
         if isinstance(self._simulator, AtRest):
             rest = self._simulator.rest(slot, world)
-        runner = StageRunner(variants, arm_of_lane, self._lanes, rest)
+        runner = StageRunner(variants, self._lanes, rest)
 
         stage = runner.stage
         if isinstance(stage, WorldStage):
@@ -97,7 +96,7 @@ class StageChains:
         else:
             self._drive.append(runner)
             for chain, until in zip(self._earlier_drives, self._switches["until"], strict=True):
-                chain.append(StageRunner(variants, arm_of_lane, self._lanes, rest, until))
+                chain.append(StageRunner(variants, self._lanes, rest, until))
         return runner
 
     def before_reading(self, world: State) -> None:
@@ -161,10 +160,10 @@ def _disturbance_spans(batch: EpisodeBatch, runners: Sequence[StageRunner]) -> I
     """Give each disturbance's first and last step in every lane. Both are `NEVER` in a lane whose arm lacks it."""
     spans = []
     for runner in runners:
-        disturbs = [variant.disturbs for variant in runner.variants]
-        if any(disturbs):
+        disturbs = runner.variants.values(lambda variant: variant.disturbs)
+        if disturbs.any():
             first, stop = runner.state["window"]
-            spans.append(np.where(batch.values(disturbs), [first, stop - 1], NEVER))
+            spans.append(np.where(disturbs, [first, stop - 1], NEVER))
     return np.array(spans, np.int64).reshape(-1, 2, len(batch))
 
 
@@ -172,7 +171,7 @@ def _first_fault_steps(batch: EpisodeBatch, runners: Sequence[StageRunner]) -> I
     """Give the first step on which any stage acts in each lane, or `NEVER`."""
     first_faults = np.full(len(batch), NEVER)
     for runner in runners:
-        acts = batch.values([variant.acts for variant in runner.variants])
+        acts = runner.variants.values(lambda variant: variant.acts)
         starts = runner.state["window"][0]
         first_faults = np.where(acts, np.minimum(first_faults, starts), first_faults)
     return first_faults

@@ -31,10 +31,10 @@ def _merging_key(group: ArmGroup) -> Hashable:
     """Give what groups must agree on to be merged.
 
     A group with a monitor or the user's code agrees with no other. So nothing of the user's own is run on an episode
-    that does not have it.
+    that does not have it. Nor does one whose episodes run alone.
     """
     arm = group.arms[0]
-    if arm.bound_monitor or arm.runs_user_code:
+    if arm.bound_monitor or arm.runs_user_code or arm.runs_alone:
         return id(group)
     inference = tuple(bound.structure for bound in arm.stages if bound.stage.phase == "inference")
     return group.controller, group.world, len(arm.switches), inference

@@ -78,7 +78,7 @@ class Recorder:
             }
         )
         if batch.group.measure.needs.stops_on_arrival:
-            self._running["sensor_delay"] = batch.values([arm.sensor_delay for arm in batch.bound_arms])
+            self._running["sensor_delay"] = batch.sensor_delays()
 
     def _blank_result(self, batch: EpisodeBatch) -> BatchResult:
         """Make a result in which every episode has ended in error before its first step."""

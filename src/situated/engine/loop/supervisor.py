@@ -60,25 +60,28 @@ class Supervisor:
     """
 
     def __init__(self, batch: EpisodeBatch, disturbances: Ints, lanes: Lanes) -> None:
-        self._bound_monitor = batch.bound_arms[0].bound_monitor
+        monitors = batch.monitors
+        self._bound_monitor = monitors.parts[0] if monitors.parts else None
         self._lanes = lanes
         if self._bound_monitor is None:
             return
 
-        bound_monitors = [arm.bound_monitor for arm in batch.bound_arms if arm.bound_monitor]
-        monitor_parameters = batch.parameters([bound.monitor_parameters for bound in bound_monitors])
+        monitor_parameters = monitors.parameters(lambda bound: bound.monitor_parameters)
         self._monitor_state = lanes.track(self._bound_monitor.monitor.start(monitor_parameters, lanes))
-        self._operator_state = lanes.track(batch.parameters([bound.operator_parameters for bound in bound_monitors]))
+        self._operator_state = lanes.track(monitors.parameters(lambda bound: bound.operator_parameters))
 
         self._fallback: PolicyRunner | None = None
         if self._bound_monitor.fallback:
             policy, schedule = self._bound_monitor.fallback
             self._fallback = PolicyRunner(policy, schedule, inference=None, lanes=lanes)
 
-        grace_steps = batch.values([arm.grace_steps for arm in batch.bound_arms])
+        # For so many steps after it ends, a disturbance explains alarms.
+        grace_steps = monitors.values(lambda bound: bound.monitor.window)
+        if "observed" in self._bound_monitor.monitor.signals():
+            grace_steps += batch.sensor_delays()
         self._state = lanes.track(
             {
-                "threshold": batch.values([bound.monitor.threshold for bound in bound_monitors]),
+                "threshold": monitors.values(lambda bound: bound.monitor.threshold),
                 # The first and the last step on which each disturbance explains an alarm.
                 "explains_from": disturbances[:, 0],
                 "explains_to": disturbances[:, 1] + grace_steps,

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.wired import Wired
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, State
 from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fingerprint import object_hash
 from situated.core.signals import Signal
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
 from situated.engine.loop.schedule import ActionSchedule
-from situated.engine.plan.checks import check_against_wrappers, check_fractional_delays, check_one_inference
+from situated.engine.plan.checks import check_against_wrappers, check_drawn_twice, check_fractional_delays, check_one_inference
+from situated.engine.plan.drawn import bind_drawn_monitor, bind_drawn_stage, count_switches
 from situated.engine.plan.readings import ReadingProbe
 from situated.engine.plan.setpoints import implied_setpoint
 from situated.monitors.base import Monitor
@@ -23,9 +25,13 @@ from situated.stages.base import Stage, WorldStage
 from situated.stages.image import ImageStage
 from situated.stages.site import Site
 from situated.study.arms import Arm
+from situated.study.drawn import DrawnPart
 from situated.study.stack import NamedStage, Stack
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Simulator
+
+_KEYS_OF_THE_SUPERVISOR = {"threshold", "window"}
+"""The keys of a monitor that the loop applies, and that are not among its parameters."""
 
 
 class Binder:
@@ -63,23 +69,29 @@ class Binder:
         """
         stack = arm.stack
         self._stacks.append(stack)
-        stages = tuple(self._bind_stage(named) for named in stack.stages)
+        stages = tuple(self._bind_stage(named, stack) for named in stack.stages)
         if self._reference_stages is None:
             self._reference_stages = stages
         check_one_inference(stages)
         watch = None
         if stack.monitor:
-            watch = self._bind_monitor(stack.monitor, stack.operator)
+            watch = self._bind_monitor(stack.monitor, stack)
         check_fractional_delays(stages, self.world)
-        return BoundArm(
+        switches = tuple(sorted({share for bound in stages for share in bound.arrivals}))
+        if stack.drawn:
+            switches = (0.0,) * (count_switches(stages) - len(switches)) + switches
+        bound_arm = BoundArm(
             name=arm.name,
             stages=stages,
             bound_monitor=watch,
             sensor_delay=_sensor_delay(stages),
-            switches=tuple(sorted({share for bound in stages for share in bound.arrivals})),
+            switches=switches,
             tuned=tuple(dict.fromkeys(name for bound in stages for name in bound.tuned)),
             own_draws=arm.own_draws,
         )
+        if stack.drawn:
+            check_drawn_twice(bound_arm, self.world)
+        return bound_arm
 
     def open(self, controller: Controller) -> tuple[Policy, ActionSchedule]:
         """Open a controller for the world, behind its wiring if it has one. `close` closes it."""
@@ -121,15 +133,30 @@ class Binder:
         self.setpoints.append(setpoint)
         return controller.model_copy(update={"setpoint": tuple(setpoint.tolist())})
 
-    def _bind_monitor(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
-        """Bind a monitor and its operator to the world, unless that has been done already."""
-        key = id(monitor), id(operator)
+    def _bind_monitor(self, monitor: Monitor, stack: Stack) -> BoundMonitor:
+        """Bind a stack's monitor and its operator to the world, unless that has been done already."""
+        key = id(monitor), id(stack.operator)
         if key in self.monitors:
             return self.monitors[key]
+        if "monitor" not in stack.drawn and "operator" not in stack.drawn:
+            self.monitors[key] = self._fit_monitor(monitor, stack.operator)
+            return self.monitors[key]
 
+        shared_parameters = None
+        drawn_keys = {keys[0] for keys in stack.drawn["monitor"].draws} if "monitor" in stack.drawn else set()
+        if drawn_keys <= _KEYS_OF_THE_SUPERVISOR:  # The user's monitor is then made once, and not for each episode.
+            shared_parameters = self._fit_monitor(monitor, stack.operator).monitor_parameters
+        self.monitors[key] = bind_drawn_monitor(stack, partial(self._fit_monitor, monitor_parameters=shared_parameters))
+        return self.monitors[key]
+
+    def _fit_monitor(
+        self, monitor: Monitor, operator: Operator, monitor_parameters: State | None = None
+    ) -> BoundMonitor:
+        """Check a monitor and an operator against the world. The monitor's parameters may be known already."""
         spec = self.world.spec
-        with prefix_errors("monitor"):
-            monitor_parameters = monitor.parameters(Plant.of(spec), self._code)
+        if monitor_parameters is None:
+            with prefix_errors("monitor"):
+                monitor_parameters = monitor.parameters(Plant.of(spec), self._code)
         if monitor.threshold is None:
             raise InputError("monitor.threshold is missing. Give one, or find one with `situated calibrate`.")
 
@@ -145,7 +172,7 @@ class Binder:
         fallback_reads = operator.reads if isinstance(operator, Takeover) else "observed"
 
         monitor_structure = monitor.kind, monitor.signals(), monitor.structure(monitor_parameters)
-        self.monitors[key] = BoundMonitor(
+        return BoundMonitor(
             monitor=monitor,
             monitor_parameters=monitor_parameters,
             operator=operator,
@@ -154,38 +181,33 @@ class Binder:
             fallback_reads=fallback_reads,
             structure=(monitor_structure, operator.kind, fallback_hash, fallback_reads),
         )
-        return self.monitors[key]
 
-    def _bind_stage(self, named: NamedStage) -> BoundStage:
-        """Bind a stage to its site, unless that has been done already."""
-        if id(named) in self.stages:
-            return self.stages[id(named)]
-
-        slot, name, stage = named
-        with prefix_errors(f"{slot}.{name}"):
-            signal = self._signal_in(slot)
-            channels = signal.select_channels(stage.channels)
-            if slot == "sensor":
-                channels = self._only_sensors(stage, channels)
-            site = Site(slot, name, signal, np.array(channels), self.world, self._code)
-            parameters = stage.parameters(site)
-            check_against_wrappers(stage, site, parameters)
-
-        timing = stage.timing(site)
-        lateness = np.zeros(signal.width)
-        lateness[site.channels] = timing.lateness
-        tuned = stage.tunes(site) if isinstance(stage, WorldStage) else ()
-        self.stages[id(named)] = BoundStage(
-            stage=stage,
-            site=site,
-            parameters=parameters,
-            acts=not stage.has_zero_strength(parameters),
-            lateness=lateness,
-            arrivals=timing.arrivals,
-            structure=(slot, name, stage.kind, channels, stage.structure(parameters), stage.starts_at_random),
-            tuned=tuned,
-        )
+    def _bind_stage(self, named: NamedStage, stack: Stack) -> BoundStage:
+        """Bind one of a stack's stages to its site, unless that has been done already."""
+        if id(named) not in self.stages:
+            path = f"{named.slot}.{named.name}"
+            with prefix_errors(path):
+                site = self._find_site(named)
+                if path in stack.drawn:
+                    self.stages[id(named)] = self._bind_drawn_stage(named, site, stack.drawn[path])
+                else:
+                    self.stages[id(named)] = _fit_stage(named.stage, site)
         return self.stages[id(named)]
+
+    def _bind_drawn_stage(self, named: NamedStage, site: Site, part: DrawnPart) -> BoundStage:
+        part = part.with_spacings(lambda keys: named.stage.spacing(keys, site))
+        if any(keys[0] == "channels" for keys in part.draws):
+            return bind_drawn_stage(part, lambda drawn: _fit_stage(drawn.stage, self._find_site(drawn)))
+        return bind_drawn_stage(part, lambda drawn: _fit_stage(drawn.stage, site))
+
+    def _find_site(self, named: NamedStage) -> Site:
+        """Find the signal and the channels on which a stage acts."""
+        slot, name, stage = named
+        signal = self._signal_in(slot)
+        channels = signal.select_channels(stage.channels)
+        if slot == "sensor":
+            channels = self._only_sensors(stage, channels)
+        return Site(slot, name, signal, np.array(channels), self.world, self._code)
 
     def _signal_in(self, slot: str) -> Signal:
         """Find the signal that the stages in a slot act on."""
@@ -222,6 +244,28 @@ class Binder:
                 skipped.update(last_actions)
                 self.last_actions.update(last_actions)
         return tuple(channel for channel in channels if channel not in skipped)
+
+
+def _fit_stage(stage: Stage, site: Site) -> BoundStage:
+    """Check a stage against its site, and turn its values into arrays."""
+    parameters = stage.parameters(site)
+    acts = not stage.has_zero_strength(parameters)
+    if acts:
+        check_against_wrappers(stage, site, parameters)
+    timing = stage.timing(site)
+    lateness = np.zeros(site.signal.width)
+    lateness[site.channels] = timing.lateness
+    channels = site.channels.tobytes()
+    return BoundStage(
+        stage=stage,
+        site=site,
+        parameters=parameters,
+        acts=acts,
+        lateness=lateness,
+        arrivals=timing.arrivals,
+        structure=(site.slot, site.name, stage.kind, channels, stage.structure(parameters), stage.starts_at_random),
+        tuned=stage.tunes(site) if isinstance(stage, WorldStage) else (),
+    )
 
 
 def _sensor_delay(stages: Sequence[BoundStage]) -> int:

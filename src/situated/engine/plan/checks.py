@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from situated.core.arrays import State
+from situated.core.arrays import Mask, State
 from situated.core.errors import InputError
-from situated.engine.loop.arm import BoundStage
+from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.stages.base import ALWAYS, SignalStage, Stage
 from situated.stages.site import Site
 from situated.worlds.abilities import splitting_of
@@ -14,9 +14,7 @@ from situated.worlds.base import Simulator
 
 
 def check_against_wrappers(stage: Stage, site: Site, parameters: State) -> None:
-    """Refuse a stage whose meaning one of the environment's wrappers would change."""
-    if stage.has_zero_strength(parameters):
-        return
+    """Refuse a stage that acts, if one of the environment's wrappers would change its meaning."""
     spec = site.world.spec
     if spec.has_other_units and site.slot == "sensor" and stage.phase == "conditioning":
         raise InputError(
@@ -30,6 +28,16 @@ def check_against_wrappers(stage: Stage, site: Site, parameters: State) -> None:
         )
 
 
+def check_drawn_twice(arm: BoundArm, world: Simulator) -> None:
+    """Refuse an arm that draws a path which the environment's own stack draws too."""
+    for draw in arm.draws:
+        if draw.path in world.spec.inner_draws:
+            raise InputError(
+                f"the environment is behind wrap() with a drawn {draw.path} too, and the two would draw the same "
+                "numbers. Give one of the stages another name."
+            )
+
+
 def check_one_inference(stages: Sequence[BoundStage]) -> None:
     """Refuse a stack with more than one inference stage."""
     if sum(bound.stage.phase == "inference" for bound in stages) > 1:
@@ -38,7 +46,7 @@ def check_one_inference(stages: Sequence[BoundStage]) -> None:
 
 def check_fractional_delays(stages: Sequence[BoundStage], world: Simulator) -> None:
     """Refuse delays that end inside a step, where the loop or the world cannot follow them."""
-    fractions = [bound.lateness % 1 for bound in stages if bound.arrivals]
+    fractions = [_find_split_channels(bound) for bound in stages if bound.arrivals]
     if not fractions:
         return
     if (np.count_nonzero(fractions, axis=0) > 1).any():
@@ -52,11 +60,20 @@ def check_fractional_delays(stages: Sequence[BoundStage], world: Simulator) -> N
         )
 
 
+def _find_split_channels(bound: BoundStage) -> Mask:
+    """Find the channels on which a stage's delay can end inside a step."""
+    is_split: Mask = np.any([variant.lateness % 1 for variant in bound.variants], axis=0)
+    return is_split
+
+
 def _ends_in_plain_delay(stages: Sequence[BoundStage]) -> bool:
     """Say whether the first part of each step gets just the command that the previous step ended with."""
     drive = [bound for bound in stages if bound.site.on_command and isinstance(bound.stage, SignalStage)]
     # The last stage that acts on the command decides what reaches the world.
     last = next(bound for bound in reversed(drive) if bound.acts)
-    delays_channels_alike = len(set(last.lateness.tolist())) == 1
-    ends_inside_step = bool(last.lateness[0] % 1)
-    return delays_channels_alike and ends_inside_step and not last.random and last.stage.window() == ALWAYS
+    return bool(last.arrivals) and all(map(_is_plain_delay, last.variants))
+
+
+def _is_plain_delay(bound: BoundStage) -> bool:
+    delays_channels_alike = len(set(bound.lateness.tolist())) == 1
+    return delays_channels_alike and not bound.random and bound.stage.window() == ALWAYS

@@ -125,15 +125,17 @@ def _arm_records(plan: Plan) -> Iterator[ArmRecord]:
         )
         if do_horizons_differ:
             record["horizon"] = horizons[arm.name]
+        if bound_arm.drawings:
+            record["drawn"] = {draw.path: draw.spacing for draw in bound_arm.draws}
         yield record
 
 
 def _effect_of(arm: Arm, bound_arm: BoundArm) -> list[object]:
     """Give what decides an arm's episodes, for comparing with another's. Stages at zero strength are left out."""
-    acting_stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
+    acting_stages = [(bound.site.path, bound.stage, bound.draws) for bound in bound_arm.stages if bound.acts]
     effect: list[object] = [acting_stages, make_hashable_key(arm.stack.world_kwargs), arm.own_draws]
-    if bound_arm.bound_monitor:
-        effect += [bound_arm.bound_monitor.monitor, bound_arm.bound_monitor.operator]
+    if watch := bound_arm.bound_monitor:
+        effect += [watch.monitor, watch.operator, watch.drawing.draws if watch.drawing else ()]
     return effect
 
 
@@ -147,8 +149,9 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
 
 def _each_condition(plan: Plan) -> Iterator[tuple[str, str]]:
     for bound in plan.bound_stages():
-        if bound.acts:
-            yield from bound.stage.conditions(bound.site).items()
+        for variant in bound.variants:
+            if variant.acts:
+                yield from variant.stage.conditions(variant.site).items()
     for binder in plan.binders.values():
         for setpoint in binder.setpoints:
             yield "setpoint", f"{format_value(setpoint.tolist())}, from the success rule's target"

@@ -123,7 +123,7 @@ def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
     for group in plan.groups:
         if group.controller == controller and group.runs_user_code and not group.spec.ignores_seeds:
             paths_with_code = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
-            first_groups.setdefault(paths_with_code, group)
+            first_groups.setdefault((paths_with_code, group.arms[0].runs_alone), group)
     return list(first_groups.values())
 
 

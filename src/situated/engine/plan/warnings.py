@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from situated.analysis.requirements import Requirement, warn_of_too_few_seeds
 from situated.core.text import format_count, format_value
+from situated.engine.loop.arm import BoundStage
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.readings import MOST_CHANNELS_LISTED
@@ -16,7 +17,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     for world in plan.worlds:
         yield from world.spec.warnings
     for bound in plan.bound_stages():
-        yield from bound.stage.warnings(bound.site)
+        yield from warn_of_stage(bound)
     for binder in plan.binders.values():
         yield from warn_of_skipped_channels(binder)
     yield from _warn_of_exhausted_chunks(plan)
@@ -31,6 +32,14 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     yield from warn_of_idle_operators(study.arms)
     for name, repeatability in plan.repeatability.items():
         yield from repeatability.warnings(name)
+
+
+def warn_of_stage(bound: BoundStage) -> Iterator[str]:
+    """Give a stage's own warnings. Of a drawn start only the earliest counts, since the stage acts if that does."""
+    earliest_start = min(variant.window[0] for variant in bound.variants)
+    for variant in bound.variants:
+        if variant.window[0] == earliest_start:
+            yield from variant.stage.warnings(variant.site)
 
 
 def warn_of_skipped_channels(binder: Binder) -> Iterator[str]:

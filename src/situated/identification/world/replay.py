@@ -16,6 +16,7 @@ from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundArm
+from situated.engine.plan.drawn import refuse_drawn_settings
 from situated.engine.plan.plan import Plan
 from situated.identification.world.open_loop import OpenLoop, Sample, count_lead_in_steps
 from situated.identification.world.windows import cut_into_windows
@@ -166,9 +167,10 @@ class Replay:
         arm = study.arms[1]
         if arm.stack.world_kwargs != plan.study.arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot be fitted. Fit a parameter under body.set.")
-        bound_arm = plan.binder(arm).bind(arm)
+        bound_arm = replace(plan.binder(arm).bind(arm), bound_monitor=None)
+        refuse_drawn_settings(bound_arm, "a log is of one robot")
         repeatable_stages = tuple(stage for stage in bound_arm.stages if not stage.random)
-        return replace(bound_arm, bound_monitor=None, stages=repeatable_stages)
+        return replace(bound_arm, stages=repeatable_stages)
 
     def start_at_rest(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> list[Floats]:
         """Replace the start of each segment's first window by the state that its first command would hold still.

@@ -13,7 +13,8 @@ from situated.analysis.arms import ArmKey
 from situated.analysis.failures import add_why, sort_worst_first
 from situated.analysis.summary import Summary
 from situated.evidence.format import ARM_COLUMNS, CLOSING, FACTS, KEY_COLUMNS, EpisodeKey
-from situated.evidence.manifest import WorldRecord
+from situated.analysis.drawn import arms_as_drawn
+from situated.evidence.manifest import ArmRecord, WorldRecord
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import read_rule, score
 
@@ -53,6 +54,8 @@ class ChosenEpisode(NamedTuple):
     episode_return: float | None
     realised: list[float] | None
     """What its stages measured, as `analysis/realised.py` lays that out."""
+    arm: ArmRecord
+    """Its arm, with the values that it drew."""
 
 
 class Choice(NamedTuple):
@@ -77,7 +80,7 @@ def choose_episodes(evidence: Evidence, summary: Summary, arms: Sequence[ArmKey]
     channels = _choose_channel_limit(evidence.world, worst_of_each_arm.select(_HEADROOM * length.sum()).item())
     numbers = length * _count_numbers_per_step(evidence.world, channels)
     chosen = candidates.filter(numbers.cum_sum() <= _MOST_NUMBERS).head(_MOST_EPISODES)
-    return Choice(_read_chosen(add_why(sort_worst_first(chosen), evidence)), channels)
+    return Choice(_read_chosen(evidence, add_why(sort_worst_first(chosen), evidence)), channels)
 
 
 def _make_reader_of_arms(evidence: Evidence, arms: Sequence[ArmKey]) -> _BlockReader:
@@ -147,7 +150,14 @@ def _count_numbers_per_step(world: WorldRecord, channels: int) -> int:
     return count
 
 
-def _read_chosen(episodes: pl.DataFrame) -> list[ChosenEpisode]:
+def _arm_of(evidence: Evidence, episode: pl.DataFrame) -> ArmRecord:
+    arm = evidence.declared_arms[episode["arm"].item()]
+    if "drawn" not in arm:
+        return arm
+    return arms_as_drawn(arm, episode)[0]
+
+
+def _read_chosen(evidence: Evidence, episodes: pl.DataFrame) -> list[ChosenEpisode]:
     return [
         ChosenEpisode(
             key=EpisodeKey(row["controller"], row["arm"], row["task"], row["seed"]),
@@ -159,6 +169,7 @@ def _read_chosen(episodes: pl.DataFrame) -> list[ChosenEpisode]:
             final_error=row["final_error"],
             episode_return=row["return"],
             realised=row["realised"],
+            arm=_arm_of(evidence, episodes[place]),
         )
-        for row in episodes.iter_rows(named=True)
+        for place, row in enumerate(episodes.iter_rows(named=True))
     ]

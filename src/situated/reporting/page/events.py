@@ -60,7 +60,7 @@ def find_disturbances(arm: ArmRecord, episode: ChosenEpisode) -> Iterator[Occurr
 
 def find_events(episode: ChosenEpisode, steps: StepArrays, first: int, changes: Changes) -> list[Event]:
     """List an episode's events in the order of their starts. `steps` holds its steps from the step `first` on."""
-    arm = changes.arms[episode.key.arm]
+    arm = episode.arm
     events = [
         *_disturbance_events(arm, episode, changes),
         *_target_events(steps, first),

@@ -27,7 +27,7 @@ def describe_motion(evidence: Evidence, episode: ChosenEpisode, steps: pl.DataFr
     stride = max(1, round(_FRAME_SECONDS / world.dt))
     states = pl.concat([steps["state"].gather_every(stride), steps["next_state"].tail(1)])
     positions = to_matrix(states.list.head(world.drawing.positions))  # The state is qpos and then qvel.
-    pushes = _find_pushes(evidence.declared_arms[episode.key.arm], episode, world.drawing)
+    pushes = _find_pushes(episode.arm, episode, world.drawing)
     return Motion(poses=pack(positions), stride=stride, pushes=list(pushes), fell=episode.end == "terminated")
 
 

@@ -13,6 +13,8 @@ from situated.analysis.summary import Summary
 from situated.analysis.sweeps import find_grid_lines, find_sweep_lines
 from situated.core.records import OMITTED, Omitted
 from situated.evidence.manifest import WorldRecord
+from situated.core.draws import find_distributions
+from situated.reporting.distributions import is_drawn
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
 from situated.reporting.page.episodes import MOST_STEPS, ChosenEpisode, choose_episodes
@@ -133,13 +135,17 @@ def _describe_arm(evidence: Evidence, name: str, changes: Changes) -> ViewerArm:
     arm = evidence.declared_arms[name]
     barriers = []
     for path, stage in arm["stack"].items():
-        if path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier":
+        is_barrier = path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier"
+        if is_barrier and not find_distributions(stage):
             barriers.append(sum(stage["between"]) / 2)
+    threshold = arm["stack"].get("monitor", {}).get("threshold")
+    if is_drawn(threshold):  # No one line is true of all its episodes.
+        threshold = None
     return ViewerArm(
         name=name,
         changes=changes(name),
         is_paired=evidence.is_paired and not arm["own_draws"],
-        threshold=arm["stack"].get("monitor", {}).get("threshold"),
+        threshold=threshold,
         barriers=barriers,
     )
 
