@@ -8,6 +8,8 @@ from typing import Any
 from situated.analysis.requirements import Requirement
 from situated.controllers import CONTROLLERS
 from situated.core.component import Component
+from situated.core.distributions import Distribution
+from situated.core.draws import CodeTables
 from situated.evidence.older import UNRESERVED_NAMES
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
@@ -16,8 +18,6 @@ from situated.scoring.rules import RULES
 from situated.stages import SLOTS
 from situated.study.declaration import StudyKeys
 from situated.study.faults import Fault
-from situated.core.distributions import Distribution
-from situated.core.draws import CodeTables
 from situated.study.sample import SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.transfer import Shift
@@ -150,7 +150,9 @@ def schema() -> Schema:
     for kind, model in STAGES.items():
         definitions[kind] = _table(model, kind={"const": kind}, **_drawable(model))
         definitions[f"swept-{kind}"] = _varied(kind, {"type": "array"}, [])
-        definitions[f"sampled-{kind}"] = _varied(kind, _ref("distribution"), [*fields(Distribution), *fields(CodeTables)])
+        definitions[f"sampled-{kind}"] = _varied(
+            kind, _ref("distribution"), [*fields(Distribution), *fields(CodeTables)]
+        )
     stack_or_file = {"anyOf": [_ref("stack"), {"type": "string", "pattern": r"\.toml$"}]}
     keys = {
         "seeds": {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "array"}, _whole(SeedRange)]},

@@ -24,6 +24,11 @@ def test_values_follow_their_distributions_independently():
     assert (arms["actuator.limit"] == "false").mean() == pytest.approx(0.75, abs=0.03)
 
 
+def test_a_normal_distribution_is_sampled():
+    arms = tracker(sample={"count": 300, "sensor.bias.offset": {"normal": [2, 0.5]}}, horizon=1).arms[1:]
+    assert stats.kstest(arms["sensor.bias.offset"], "norm", (2, 0.5)).pvalue > 0.01
+
+
 def test_more_arms_or_paths_change_no_other_and_another_seed_changes_all():
     def offsets(**sample):
         path = "sensor.bias.offset"
@@ -81,7 +86,7 @@ def test_a_file_samples_resumes_and_takes_set(cli, write):
         ({"sensor.noise.std": {"log_uniform": [0, 1]}}, "above 0"),
         ({"sensor.noise.std": {"choice": [1, 2], "weights": [1]}}, "one number for each"),
         ({"sensor.noise.std": {"uniform": [0, 1], "choice": [1]}}, "give one of"),
-        ({"sensor.noise.std": {"normal": [0, 1]}}, "each path takes"),
+        ({"sensor.noise.std": {"normal": [1, -1]}}, "not negative"),
         ({"sensor.noise.std": {"uniform": [-2, -1]}}, "sample-0"),
         ({"sensor.delay.steps": {"uniform": [0, 1.5]}}, "whole ends"),
         ({"controller.gain": {"uniform": [0, 1]}}, "cannot name or alter"),

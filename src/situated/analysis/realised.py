@@ -13,9 +13,9 @@ from pydantic import BeforeValidator
 from situated.analysis.arms import ArmKey
 from situated.analysis.stacks import acting_stages
 from situated.core.draws import find_distributions
-from situated.evidence.manifest import ArmRecord
 from situated.core.records import Record, inline, optional
 from situated.evidence.format import ARM_COLUMNS
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
 _PARAMETERS = "parameters"

@@ -6,13 +6,13 @@ from typing import Any, Literal
 import polars as pl
 
 from situated.analysis.conditions import StatedConditions
+from situated.analysis.drawn import list_draws
 from situated.analysis.episodes import task_name_column
 from situated.analysis.failures import EpisodeReport, add_why
 from situated.analysis.metrics import metric_columns
 from situated.analysis.tables import EPISODE_COLUMNS
 from situated.core.records import Json, Record, inline, keyed, optional
 from situated.evidence.reader import Evidence
-from situated.analysis.drawn import list_draws
 from situated.scoring.outcomes import read_rule, score
 
 StepSource = Literal["stored", "rerun"]

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, SupportsFloat, cast
 
@@ -30,8 +29,7 @@ from situated.engine.plan.readings import ReadingProbe
 from situated.engine.plan.warnings import warn_of_skipped_channels, warn_of_stage
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import Arm, convert_arms_to_steps, expand_arms, warn_of_idle_operators
-from situated.study.changes import apply_changes, flatten_changes
-from situated.study.sample import parse_sample
+from situated.study.changes import flatten_changes
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, exclude_from_sensing
 from situated.worlds.gymnasium.making import list_time_limits

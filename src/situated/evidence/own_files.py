@@ -30,7 +30,18 @@ _EXPORT_STARTS = ([*KEY_COLUMNS, "outcome", "end", "steps", "return", "final_err
 """Enough of the first columns to tell an export of episodes, and one of steps, from other tables."""
 _EXPORT_COLUMNS = {*FACTS, *STEPS, "outcome", "twin_outcome", "task_name", "sampled", "monitor", "operator"}
 """The stored columns of episodes and of steps, and those that an export adds."""
-_DOTTED_ROOTS = ("metrics", "drawn", "goal", "sensor", "actuator", "body", "environment", "monitor", "operator", "world")
+_DOTTED_ROOTS = (
+    "metrics",
+    "drawn",
+    "goal",
+    "sensor",
+    "actuator",
+    "body",
+    "environment",
+    "monitor",
+    "operator",
+    "world",
+)
 """How the name begins of the column for a metric, a drawn value or a path that arms change."""
 _CHECKSUM_DIGITS = 16
 _HEADINGS = (b"# Measured from a log.", b"# Every fault together, ", b"# Calibrated for false alarms ")

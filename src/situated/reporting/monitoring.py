@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from situated.analysis.alarms import TWINS
 from situated.analysis.overview import ArmResult
 from situated.analysis.stacks import StageTable, list_extreme_tables
-from situated.reporting.distributions import is_drawn
-from situated.reporting.phrases import format_briefly
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
+from situated.reporting.distributions import is_drawn
 from situated.reporting.numbers import format_number
-from situated.reporting.phrases import format_duration
+from situated.reporting.phrases import format_briefly, format_duration
 
 _MOST_RESPONSES = 3
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from situated.analysis.stacks import KEYS_OF_EVERY_STAGE, list_extreme_tables
 from situated.core.draws import is_own_start
-from situated.reporting.distributions import describe_distribution, is_drawn, remark_on_draws
 from situated.core.fields import is_number
 from situated.core.text import format_value, truncate
+from situated.reporting.distributions import describe_distribution, is_drawn, remark_on_draws
 
 Table = Mapping[str, Any]
 """A stage's keys, or a stack's stages by their paths, as the manifest has them."""

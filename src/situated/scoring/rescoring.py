@@ -31,7 +31,7 @@ from situated.scoring.rule import Rule
 _ROW_NUMBER = pl.int_range(pl.len()).alias("row")
 
 SensorDelays = Mapping[str, int]
-"""Each arm's sensor delay in steps, before which no arrival counts. An episode that drew its own has that in its row."""
+"""Each arm's sensor delay in steps, before which no arrival counts. An episode's row has any that it drew."""
 
 
 def mark_undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from situated.analysis.drawn import list_draws
+from situated.analysis.stacks import acting_stages
 from situated.commands.identify.findings import MarginSource
 from situated.commands.margin.answer import Margin
 from situated.commands.margin.findings import MarginFindings
@@ -10,11 +12,9 @@ from situated.commands.result import Result, as_result
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.findings import ScanFindings
 from situated.commands.stored import open_stored_answer
-from situated.analysis.drawn import list_draws
-from situated.analysis.stacks import acting_stages
-from situated.evidence.manifest import ArmRecord
 from situated.core.errors import InputError
 from situated.core.paths import format_path
+from situated.evidence.manifest import ArmRecord
 from situated.identification.against.edges import WayEdges
 from situated.identification.against.margins import Margins, MarginSide, MarginStudy
 from situated.reporting.answer import StoredAnswer

@@ -10,9 +10,9 @@ from situated.commands.replay.step_table import MOST_STEPS_SHOWN, tabulate_steps
 from situated.core.records import Json
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
-from situated.reporting.phrases import format_briefly, join_with_and
-from situated.reporting.elements import Paragraph, Element, Heading, Note
+from situated.reporting.elements import Element, Heading, Note, Paragraph
 from situated.reporting.overview import Signals, format_episode_title, lay_out_episode
+from situated.reporting.phrases import format_briefly, join_with_and
 
 _SOURCE_NOTES: dict[StepSource, str] = {
     "stored": "The steps were stored in the evidence.",

@@ -165,7 +165,7 @@ class EpisodeBatch:
         for variants in self.stages:
             if variants.parts[0].site.slot == "sensor" and any(bound.lateness.any() for bound in variants.parts):
                 totals += variants.values(lambda bound: bound.lateness * (not bound.is_absent))
-        return totals.max(axis=0).astype(np.int64)
+        return np.asarray(totals.max(axis=0), np.int64)
 
     def switches(self) -> Floats:
         """Give the fractions of a step at which each lane's delayed commands arrive, as (switches, lanes)."""

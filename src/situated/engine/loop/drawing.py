@@ -91,7 +91,7 @@ def draw_variants(by_arm: Sequence[D], arm_of_lane: Ints, seeds: Ints, tasks: In
 def _bind_each_draw(drawing: Drawing[T], seeds: Ints, tasks: Ints) -> Variants[T]:
     """Draw each episode's values, and bind each distinct set of them once."""
     paths = [draw.path for draw in drawing.draws]
-    variants = []
+    variants: list[T] = []
     places: dict[str, int] = {}
     place_of_episode = []
     for values in zip(*(draw.values(seeds, tasks) for draw in drawing.draws), strict=True):

@@ -14,7 +14,12 @@ from situated.core.fingerprint import object_hash
 from situated.core.signals import Signal
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
 from situated.engine.loop.schedule import ActionSchedule
-from situated.engine.plan.checks import check_against_wrappers, check_drawn_twice, check_fractional_delays, check_one_inference
+from situated.engine.plan.checks import (
+    check_against_wrappers,
+    check_drawn_twice,
+    check_fractional_delays,
+    check_one_inference,
+)
 from situated.engine.plan.drawn import bind_drawn_monitor, bind_drawn_stage, count_switches
 from situated.engine.plan.readings import ReadingProbe
 from situated.engine.plan.setpoints import implied_setpoint

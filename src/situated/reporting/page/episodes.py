@@ -10,10 +10,10 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.analysis.arms import ArmKey
+from situated.analysis.drawn import arms_as_drawn
 from situated.analysis.failures import add_why, sort_worst_first
 from situated.analysis.summary import Summary
 from situated.evidence.format import ARM_COLUMNS, CLOSING, FACTS, KEY_COLUMNS, EpisodeKey
-from situated.analysis.drawn import arms_as_drawn
 from situated.evidence.manifest import ArmRecord, WorldRecord
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import read_rule, score

@@ -11,12 +11,12 @@ import polars as pl
 from situated.analysis.arms import ArmKey
 from situated.analysis.summary import Summary
 from situated.analysis.sweeps import find_grid_lines, find_sweep_lines
+from situated.core.draws import find_distributions
 from situated.core.records import OMITTED, Omitted
 from situated.evidence.manifest import WorldRecord
-from situated.core.draws import find_distributions
-from situated.reporting.distributions import is_drawn
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
+from situated.reporting.distributions import is_drawn
 from situated.reporting.page.episodes import MOST_STEPS, ChosenEpisode, choose_episodes
 from situated.reporting.page.events import find_events, find_holes
 from situated.reporting.page.poses import describe_motion
@@ -135,7 +135,9 @@ def _describe_arm(evidence: Evidence, name: str, changes: Changes) -> ViewerArm:
     arm = evidence.declared_arms[name]
     barriers = []
     for path, stage in arm["stack"].items():
-        is_barrier = path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier"
+        is_barrier = (
+            path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier"
+        )
         if is_barrier and not find_distributions(stage):
             barriers.append(sum(stage["between"]) / 2)
     threshold = arm["stack"].get("monitor", {}).get("threshold")
