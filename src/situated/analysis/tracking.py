@@ -1,27 +1,20 @@
-"""Whether a robot follows its commands, judged from undisturbed episodes.
+"""Whether a robot follows its commands, judged hold by hold with the metric `tracking`.
 
-A command is a stretch of an episode with one target, which is three speeds: forward and sideways in m/s, and of
-turning in rad/s.
+A command is one hold of the target, which is three speeds: forward and sideways in m/s, and of turning in rad/s.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.records import Record
+from situated.core.spec import WorldSpec
+from situated.scoring.metrics.tracking import Hold, TrackingMetric, choose_floor
+from situated.scoring.rule import Rule
 
-_SETTLING = 0.2
-"""The share of a command's time after which its speeds are judged."""
-_LEAST_SECONDS = 1.0
-"""A target that changes sooner than this is still the same command, so that a ramp is judged piece by piece."""
-_SLACK = 0.1
-"""How far a mean speed may be from its target, in m/s or rad/s."""
-_RELATIVE_SLACK = 0.3
-"""How far a mean speed may be off as a share of the target's largest speed, where that allows more."""
 _WHOLE_ENDS = ("horizon", "arrived")
 """The ends of an episode that was not cut short."""
 
@@ -29,14 +22,16 @@ _WHOLE_ENDS = ("horizon", "arrived")
 class TrackingEpisode(NamedTuple):
     """What a robot was asked to do in one episode, and what it did."""
 
+    task: int
     end: str
-    steps: int
-    dt: float
-    """The length of a step in seconds."""
     targets: Floats
     """The speeds that were asked for, as (steps, speeds)."""
     outputs: Floats
     """The speeds after each step, as (steps, speeds)."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.end in _WHOLE_ENDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,101 +42,115 @@ class Tracking(Record):
     commands: int
     """How many were judged. An episode that was cut short counts as one, and as missed."""
     missed: int
+    metric: str | None
+    """The name of the study's metric that judged them, or None for the default rule."""
+    lets_it_stand: bool
+    """Whether the robot was asked to move, and standing still would have met every command all the same."""
     end: str
     """How that command's episode ended."""
     seconds: float
     """How long that episode lasted."""
     target: list[float] | None
-    """The mean speeds that were asked for, or None if the episode was cut short."""
+    """The speeds that were asked for, or None if the episode was cut short."""
     output: list[float] | None
-    """The mean speeds that the robot made, or None if the episode was cut short."""
+    """The mean speeds that the robot made once it had settled, or None if the episode was cut short."""
+
+
+class _CommandRule(NamedTuple):
+    """What it takes to follow a command."""
+
+    name: str | None
+    metric: TrackingMetric
+    limit: float
+    channels: list[int]
 
 
 class _Command(NamedTuple):
-    """One stretch of an episode, with its mean speeds. It has none if the episode was cut short."""
+    """One judged hold of an episode, or an episode that was cut short, which has none."""
 
-    end: str
-    seconds: float
-    target: Floats | None = None
-    output: Floats | None = None
+    episode: TrackingEpisode
+    hold: Hold | None
 
     @property
-    def relative_error(self) -> float:
-        """Its largest error, as a multiple of what is allowed."""
-        if self.target is None or self.output is None:
+    def miss(self) -> float:
+        if self.hold is None:
             return np.inf
-        slack = _choose_slack(np.abs(self.target).max())
-        return float(np.abs(self.output - self.target).max() / slack)
-
-    @property
-    def is_missed(self) -> bool:
-        return self.relative_error > 1
-
-    @property
-    def is_to_stand(self) -> bool:
-        return self.target is not None and not self.target.any()
+        return self.hold.miss
 
 
-def judge_tracking(episodes: Sequence[TrackingEpisode]) -> Tracking:
-    """Judge a robot. It tracks unless it blows up, misses most of its commands, or misses most that ask it to move."""
-    commands = [command for episode in episodes for command in _split_into_commands(episode)]
-    to_move = [command for command in commands if not command.is_to_stand]
-    worst = max(commands, key=lambda command: (command.end == "diverged", command.relative_error))
+def judge_tracking(episodes: Sequence[TrackingEpisode], rule: Rule, world: WorldSpec) -> Tracking | None:
+    """Judge a robot by each `tracking` metric that its study limits, or else by those that it has, or the default.
+
+    It tracks unless it blows up, has most of its episodes cut short, misses most of its commands, or misses most of
+    those that standing still would not meet.
+
+    Returns:
+        The worst of those verdicts, or None if the whole episodes have no hold that is long enough to be judged.
+    """
+    verdicts = []
+    for command_rule in _list_command_rules(episodes, rule, world):
+        commands = [command for episode in episodes for command in _list_commands(episode, command_rule, world)]
+        if any(command.hold for command in commands) or not any(episode.is_whole for episode in episodes):
+            verdicts.append(_judge_commands(commands, episodes, command_rule, world))
+    if not verdicts:
+        return None
+    return max(verdicts, key=lambda verdict: (not verdict.tracks, verdict.missed, not verdict.lets_it_stand))
+
+
+def _list_command_rules(episodes: Sequence[TrackingEpisode], rule: Rule, world: WorldSpec) -> list[_CommandRule]:
+    limited = []
+    unlimited = []
+    for name, metric in rule.named_metrics.items():
+        if not isinstance(metric, TrackingMetric):
+            continue
+        channels = list(world.outputs.select_channels(metric.channels or rule.channels))
+        bounds = rule.bounds.get(name)
+        if bounds and bounds.max is not None:
+            limited.append(_CommandRule(name, metric, bounds.max, channels))
+        else:
+            unlimited.append(_CommandRule(name, metric, 1.0, channels))
+    if limited or unlimited:
+        return limited or unlimited
+    fastest = max(np.abs(episode.targets).max(initial=0) for episode in episodes)
+    default_metric = TrackingMetric(floor=choose_floor(float(fastest)))
+    return [_CommandRule(None, default_metric, 1.0, list(range(world.target_width)))]
+
+
+def _list_commands(episode: TrackingEpisode, rule: _CommandRule, world: WorldSpec) -> Iterator[_Command]:
+    if not episode.is_whole:
+        yield _Command(episode, None)
+        return
+    for hold in rule.metric.list_holds(episode.targets, episode.outputs, rule.channels, world.dt):
+        yield _Command(episode, hold)
+
+
+def _judge_commands(
+    commands: Sequence[_Command], episodes: Sequence[TrackingEpisode], rule: _CommandRule, world: WorldSpec
+) -> Tracking:
+    holds = [command.hold for command in commands if command.hold]
+    is_missed = [command.miss > rule.limit for command in commands]
+    is_missed_move = [hold.miss > rule.limit for hold in holds if hold.miss_at_zero > rule.limit]
+    is_cut_short = [not episode.is_whole for episode in episodes]
+    worst = max(commands, key=lambda command: (command.episode.end == "diverged", command.miss))
+    fails_most = any(_is_mostly_true(flags) for flags in (is_missed, is_missed_move, is_cut_short))
+
+    target = None
+    output = None
+    if worst.hold:
+        target = worst.hold.target.tolist()
+        output = worst.hold.output.tolist()
     return Tracking(
-        tracks=not (_misses_most(commands) or _misses_most(to_move) or worst.end == "diverged"),
+        tracks=not fails_most and worst.episode.end != "diverged",
         commands=len(commands),
-        missed=_count_missed(commands),
-        end=worst.end,
-        seconds=worst.seconds,
-        target=_list_speeds(worst.target),
-        output=_list_speeds(worst.output),
+        missed=sum(is_missed),
+        metric=rule.name,
+        lets_it_stand=not is_missed_move and any(hold.target.any() for hold in holds),
+        end=worst.episode.end,
+        seconds=len(worst.episode.targets) * (world.dt or 1),
+        target=target,
+        output=output,
     )
 
 
-def _choose_slack(speed: float) -> float:
-    """Give the error that is allowed in a command whose largest speed is this."""
-    if speed == 0:
-        return _SLACK
-    # Standing still must never pass for walking, so a slow command may be off by only half.
-    return max(min(_SLACK, speed / 2), _RELATIVE_SLACK * speed)
-
-
-def _split_into_commands(episode: TrackingEpisode) -> Iterator[_Command]:
-    seconds = episode.steps * episode.dt
-    if episode.end not in _WHOLE_ENDS:
-        yield _Command(episode.end, seconds)
-        return
-    for settled in _find_settled_steps(episode.targets, round(_LEAST_SECONDS / episode.dt)):
-        target = episode.targets[settled].mean(axis=0)
-        output = episode.outputs[settled].mean(axis=0)
-        yield _Command(episode.end, seconds, target, output)
-
-
-def _find_settled_steps(targets: Floats, least_steps: int) -> Iterator[slice]:
-    """Yield the settled steps of each command apart, since the errors of different commands must not cancel.
-
-    A last command that has fewer than `least_steps` is left out, unless it is the only one.
-    """
-    has_changed = (targets[1:] != targets[:-1]).any(axis=1)
-    edges = [0]
-    for change in (np.flatnonzero(has_changed) + 1).tolist():
-        if change - edges[-1] >= least_steps:
-            edges.append(change)
-    if len(edges) == 1 or len(targets) - edges[-1] >= least_steps:
-        edges.append(len(targets))
-    for first, stop in pairwise(edges):
-        yield slice(first + int(_SETTLING * (stop - first)), stop)
-
-
-def _count_missed(commands: Sequence[_Command]) -> int:
-    return sum(command.is_missed for command in commands)
-
-
-def _misses_most(commands: Sequence[_Command]) -> bool:
-    return 2 * _count_missed(commands) > len(commands)
-
-
-def _list_speeds(speeds: Floats | None) -> list[float] | None:
-    if speeds is None:
-        return None
-    return [float(speed) for speed in speeds]
+def _is_mostly_true(flags: Sequence[bool]) -> bool:
+    return 2 * sum(flags) > len(flags)

@@ -37,7 +37,7 @@ _INTRODUCTIONS = {
     "cartpole-monitor": "A calibrated monitor and an operator. Only unmonitored twins show if the help helped.",
 }
 """The bundled studies that the demo runs, in order, each with the words that introduce it."""
-_ROBOT = {"quadruped": "A robot's MJCF and its exported policy. Staying up is not enough: it must also keep its speed."}
+_ROBOT = {"quadruped": "A robot's MJCF and its exported policy. Staying up is not enough: it must follow its commands."}
 """The name and the introduction of the study that is run only if the `_ROBOT_PACKAGES` are installed."""
 _ROBOT_PACKAGES = ("mujoco", "onnx", "onnxruntime")
 

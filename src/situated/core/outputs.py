@@ -13,6 +13,9 @@ from situated.core.products import multiply_lanes
 from situated.core.robot import FreeBase
 from situated.core.rotations import rotate_into_body_axes
 
+SPEED_AXES = ("forward", "sideways", "turning")
+"""The names of the channels of `BaseSpeeds`."""
+
 
 class OutputMap(ABC):
     """A function of the state alone."""

@@ -19,6 +19,7 @@ HELD_OUT = "held-out"
 FITTING = "fitting"
 NOISE_FREE = "noise-free"
 BUDGET_FOLDER = "budget"
+COMMANDS_FOLDER = "commands"
 
 # Files for studies to use.
 MONITOR_FILE = "monitor.toml"
@@ -27,7 +28,7 @@ CHECKSUM_PREFIX = "# Written by situated, which replaces this file only while it
 """How the last line of such a file begins."""
 
 SIDE_FOLDERS = {
-    "scan": (CONFIRMATION, BUDGET_FOLDER),
+    "scan": (CONFIRMATION, BUDGET_FOLDER, COMMANDS_FOLDER),
     "margin": (CONFIRMATION,),
     "calibrate": (HELD_OUT, FITTING),
     "transfer": (NOISE_FREE,),

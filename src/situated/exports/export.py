@@ -13,8 +13,6 @@ from situated.exports.values import Clip, Gains, OneOrEach
 
 DEFAULT_DT = 0.02
 """Seconds between a policy's answers, where its export does not say."""
-DEFAULT_FORWARD_SPEED = 0.5
-"""The speed that is commanded where an export does not say, in m/s."""
 
 Config = Mapping[str, Any]
 """A table of an export's YAML, which has not been checked."""
@@ -27,6 +25,13 @@ class Setting(NamedTuple):
 
     value: bool | str | OneOrEach
     reason: str
+
+
+class CommandRanges(NamedTuple):
+    """The ends of the commanded speeds: forward and sideways in m/s, and turning in rad/s."""
+
+    lows: list[float]
+    highs: list[float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +58,8 @@ class Export:
 
     world_settings: dict[str, Setting] = field(default_factory=dict)
     """Further keys of the study's world."""
-    command: tuple[float, ...] = (DEFAULT_FORWARD_SPEED, 0.0, 0.0)
-    """The speeds to ask for: forward and sideways in m/s, and turning in rad/s."""
+    command_ranges: CommandRanges | None = None
+    """The speeds that the policy is meant to follow, if the export states them."""
     assumptions: list[str] = field(default_factory=list)
     """Sentences on what the export left unsaid, for the top of the study."""
     is_guess: bool = False

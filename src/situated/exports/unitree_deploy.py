@@ -7,8 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from situated.core.errors import InputError, format_list
-from situated.core.text import format_value
-from situated.exports.export import DEFAULT_FORWARD_SPEED, Config, ConfigReader, Export
+from situated.exports.export import CommandRanges, Config, ConfigReader, Export
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
 from situated.exports.values import OneOrEach, read_clip, read_gains, read_numbers, read_per_joint, value_or
@@ -20,6 +19,7 @@ _FLAGS = ("scale_first", "use_gym_history")
 _CLOCK_HEAD_START = 2
 """How many times the robot's runtime has advanced the gait's clock by the policy's first input."""
 _PHASE_DECIMALS = 12
+_SPEEDS = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
 
 
 class _Motors(NamedTuple):
@@ -73,10 +73,6 @@ def _read(config: Config, robot: RobotModel) -> Export:
     motor_count = len(motors.joints)
     gains = read_gains(motors.joints, config["stiffness"][:motor_count], config["damping"][:motor_count])
 
-    ranges = _command_ranges(config)
-    forward_range = value_or(ranges, "lin_vel_x", (0, DEFAULT_FORWARD_SPEED))
-    forward_speed = float(np.clip(DEFAULT_FORWARD_SPEED, *forward_range))
-
     return Export(
         source=_TITLE,
         joints=driven,
@@ -88,8 +84,8 @@ def _read(config: Config, robot: RobotModel) -> Export:
         action_scale=_read_action_scale(action),
         action_offset=_read_action_offset(action, driven, pose),
         action_clip=read_clip(action.get("clip")),
-        command=(forward_speed, 0.0, 0.0),
-        assumptions=_state_assumptions(motors, ranges),
+        command_ranges=_read_command_ranges(config),
+        assumptions=[f"The file names no joint, so its motors are taken to be numbered {motors.grounds}."],
     )
 
 
@@ -183,20 +179,20 @@ def _clip_before_scaling(clip: Any, scale: Any) -> Any:
     return np.sort(bounds, axis=1)  # A negative scale swaps the ends.
 
 
-def _command_ranges(config: Config) -> Config:
-    """Give the [low, high] of each speed of the file's first command, by the speed's name."""
+def _read_command_ranges(config: Config) -> CommandRanges | None:
+    """Read the ranges of the file's first command, if it has any. A speed that it leaves out is never commanded."""
     commands = value_or(config, "commands", {})
     first_command: Config = next(iter(commands.values()), {})
     ranges: Config = value_or(first_command, "ranges", {})
-    return ranges
-
-
-def _state_assumptions(motors: _Motors, ranges: Config) -> list[str]:
-    assumptions = [f"The file names no joint, so its motors are taken to be numbered {motors.grounds}."]
-    speed_ranges = [f"{name} {format_value(ends)}" for name, ends in ranges.items() if ends and name != "heading"]
-    if speed_ranges:
-        assumptions.append(f"Commands should stay within the file's ranges: {', '.join(speed_ranges)}.")
-    return assumptions
+    if not any(ranges.get(speed) for speed in _SPEEDS):
+        return None
+    lows = []
+    highs = []
+    for speed in _SPEEDS:
+        low, high = value_or(ranges, speed, (0, 0))
+        lows.append(float(low))
+        highs.append(float(high))
+    return CommandRanges(lows, highs)
 
 
 READER = ConfigReader(title=_TITLE, marker_key="joint_ids_map", read=_read)

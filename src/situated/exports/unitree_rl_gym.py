@@ -1,7 +1,5 @@
 """unitree_rl_gym's YAML for MuJoCo. It names no joint and no term, so both are taken from that project's script."""
 
-from dataclasses import replace
-
 from situated.core.errors import InputError
 from situated.core.robot import BASE_ANGULAR_VELOCITY, GOAL, GRAVITY, JOINT_POSITIONS, JOINT_SPEEDS
 from situated.exports.export import Config, ConfigReader, Export, Setting
@@ -37,7 +35,7 @@ def _read(config: Config, robot: RobotModel) -> Export:
     if timestep != robot.model.opt.timestep:
         world_settings["timestep"] = Setting(timestep, "the file's simulation_dt")
 
-    export = Export(
+    return Export(
         source="unitree_rl_gym's YAML",
         joints=joints,
         pose=pose,
@@ -53,10 +51,6 @@ def _read(config: Config, robot: RobotModel) -> Export:
             "As in that script, the joints are in the model's order, and the pose is held for the first step.",
         ],
     )
-    command = config.get("cmd_init")
-    if command and any(command):
-        return replace(export, command=tuple(map(float, command)))
-    return export
 
 
 def _check_input_size(config: Config, joint_count: int) -> None:

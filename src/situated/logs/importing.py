@@ -33,6 +33,7 @@ from situated.scoring.outcomes import score
 from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
 from situated.scoring.stored_steps import StepScoring, score_stored_steps
+from situated.scoring.targets import check_logged_holds
 
 _NO_HORIZON = 10**9
 """More steps than any episode of a log has."""
@@ -190,6 +191,7 @@ def _write_evidence(
     outlines = pl.concat(bucket.outlines for bucket in buckets)
     episodes = pl.concat(bucket.episodes for bucket in buckets)
     episodes = _unscore_partial_trials(episodes, outlines, study)
+    check_logged_holds(study.rule, episodes)
     short = trials.find_short_episodes(episodes.hstack(outlines), study.layout, study.rule)
     episodes = score(rescoring.without_short_successes(episodes, study.rule, short), study.rule)
     has_one_rate = not study.layout.time or trials.has_one_rate(outlines, manifest.world.dt)

@@ -1,6 +1,6 @@
 """Stored evidence under another success rule, without running anything again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,21 @@ from situated.analysis.sampling import units_per_seed
 from situated.analysis.summary import summarise
 from situated.core.arrays import Floats
 from situated.core.component import Table
+from situated.core.distributions import is_distribution
 from situated.core.errors import InputError
+from situated.core.spec import WorldSpec
 from situated.core.times import Clock
 from situated.evidence.derived import number_steps, to_matrix
-from situated.evidence.format import CLOSING, FACTS, KEY_COLUMNS, MANIFEST, STEPS, fill_columns, to_stored_steps
+from situated.evidence.format import (
+    CLOSING,
+    FACTS,
+    KEY_COLUMNS,
+    MANIFEST,
+    METRIC_VALUES,
+    STEPS,
+    fill_columns,
+    to_stored_steps,
+)
 from situated.evidence.manifest import CodeRecord, Lineage, Manifest
 from situated.evidence.older import drop_outdated_warnings
 from situated.evidence.origin import describe_origin
@@ -32,8 +43,16 @@ from situated.scoring.outcomes import read_rule, score
 from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
 from situated.scoring.stored_steps import StepScoring, lacks_steps, score_stored_steps
-from situated.scoring.targets import TargetAfter, check_moving_targets, end_metrics_before_jumps
+from situated.scoring.targets import (
+    TargetAfter,
+    check_drawn_targets,
+    check_holds,
+    check_logged_holds,
+    check_moving_targets,
+    end_metrics_before_jumps,
+)
 from situated.study.scoring import Scoring
+from situated.worlds.drawn_targets import DrawnTarget, parse_drawn_target
 
 _WORLDS_WITH_MOVING_TARGETS = ("plant", "mujoco")
 _CLOSING_NOTES_KEPT = ("habits", "acted", "idle")
@@ -89,16 +108,34 @@ def _fit_rule_to_world(rule: Rule, source: Evidence) -> Rule:
     rule = rule.with_angles_of(world)
     if source.study.world["kind"] not in _WORLDS_WITH_MOVING_TARGETS:
         return rule
-    schedule = _read_target_schedule(source)
+    drawn_targets = _read_drawn_targets(source, world)
+    if drawn_targets:
+        check_drawn_targets(rule)
+    schedule = _read_target_schedule(source, drawn_targets)
     if schedule is None:
         return rule
     target_after, horizon = schedule
     rule = end_metrics_before_jumps(rule, target_after, horizon)
     check_moving_targets(rule, target_after, horizon)
+    if horizon == world.horizon:
+        check_holds(rule, target_after, world)
     return rule
 
 
-def _read_target_schedule(source: Evidence) -> tuple[TargetAfter, int] | None:
+def _read_drawn_targets(source: Evidence, world: WorldSpec) -> dict[int, DrawnTarget]:
+    """Read from the stored study the targets that differ by seed, by the numbers of their tasks."""
+    drawn_targets = {}
+    for number, task in enumerate(list(source.study.tasks.values()) or [{}]):
+        target = task.get("target", source.study.world.get("target"))
+        if is_distribution(target):
+            assert world.dt
+            drawn_targets[number] = parse_drawn_target(
+                target, width=world.target_width, dt=world.dt, horizon=world.horizon
+            )
+    return drawn_targets
+
+
+def _read_target_schedule(source: Evidence, drawn_targets: Mapping[int, DrawnTarget]) -> tuple[TargetAfter, int] | None:
     """Read how each task's target moves from the first page of stored steps, and for how many steps all are known.
 
     Gives None if no steps are stored.
@@ -114,7 +151,12 @@ def _read_target_schedule(source: Evidence) -> tuple[TargetAfter, int] | None:
 
     def target_after(count: int) -> Floats:
         last_step = max(count - 1, 0)
-        return to_matrix(targets_by_step[(last_step,)]["target"])
+        rows = targets_by_step[(last_step,)]
+        targets = to_matrix(rows["target"]).T
+        for column, task in enumerate(rows["task"]):
+            if task in drawn_targets:
+                targets[:, column] = drawn_targets[task].hold_after(count)
+        return targets
 
     return target_after, horizon
 
@@ -223,6 +265,7 @@ def _write_parts(source: Evidence, scoring: StepScoring, writer: Writer, *, has_
     """Score each part of the source that has episodes, commit it under its own name, and then close the evidence."""
     sampled_steps = source.read_part(CLOSING, "steps")
     new_sampled_steps = [sampled_steps.clear()]
+    logged_metrics = []
     for name, line in source.parts.items():
         if not line.get("episodes"):
             continue
@@ -235,6 +278,8 @@ def _write_parts(source: Evidence, scoring: StepScoring, writer: Writer, *, has_
             episodes, steps = score_stored_steps(episodes, steps, scoring)
         episodes = _mark_undecided(source, episodes, steps, scoring.rule)
         episodes = score(fill_columns(episodes, FACTS), scoring.rule)
+        if source.log:
+            logged_metrics.append(episodes.select("end", METRIC_VALUES))
 
         # The steps go where they came from: to the part itself, or to the closing sample.
         notes = {key: value for key, value in line.items() if key == "holds"}
@@ -244,6 +289,8 @@ def _write_parts(source: Evidence, scoring: StepScoring, writer: Writer, *, has_
             writer.commit(name, episodes=episodes, **notes)
             new_sampled_steps.append(fill_columns(steps, STEPS))
 
+    if logged_metrics:
+        check_logged_holds(scoring.rule, pl.concat(logged_metrics))
     closing_notes = {key: value for key, value in source.parts.get(CLOSING, {}).items() if key in _CLOSING_NOTES_KEPT}
     writer.commit(CLOSING, steps=pl.concat(new_sampled_steps), **closing_notes)
 

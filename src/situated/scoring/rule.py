@@ -244,11 +244,7 @@ class Rule(Component, ABC):
                 self._check_metric(metric, world)
 
     def _check_metric(self, metric: NamedMetric, world: WorldSpec) -> None:
-        if metric.start >= world.horizon:
-            raise InputError(
-                f"its start, at step {metric.start}, is not before the horizon of {world.horizon}, so no episode "
-                "could have a value. Start it sooner, or raise the horizon."
-            )
+        metric.check_world(world)
         if metric.LOOKS_PAST_ARRIVAL and self.needs().stops_on_arrival:
             raise InputError(
                 f'the rule "arrive" stops an episode before its {metric.kind} can show. Use the rule "settle".'

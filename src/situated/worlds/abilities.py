@@ -11,6 +11,7 @@ from situated.core.lanes import Lanes
 from situated.core.records import Record
 from situated.core.spec import WorldSpec
 from situated.worlds.base import Simulator
+from situated.worlds.drawn_targets import DrawnTarget
 
 
 class Tunable(ABC):
@@ -143,11 +144,19 @@ class HasTasks(ABC):
 
 
 class Scheduled(ABC):
-    """A simulator whose target moves in a way that is known in advance."""
+    """A simulator whose target moves in a way that is known in advance, given an episode's seed and task."""
 
     @abstractmethod
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
         """Give each lane's target after this many steps, as (outputs, lanes)."""
+
+    def outline_after(self, steps: int, lanes: Lanes) -> Floats:
+        """Give what `target_after` does, with the number of its hold in place of a target that is drawn."""
+        return self.target_after(steps, lanes)
+
+    def drawn_targets(self) -> Mapping[int, DrawnTarget]:
+        """Give the targets that differ by seed, by the numbers of their tasks."""
+        return {}
 
 
 class AtRest(ABC):

@@ -9,6 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, broadcast_to_channels
 from situated.core.component import Component, parse
+from situated.core.distributions import is_distribution
 from situated.core.errors import InputError, prefix_errors
 from situated.core.fields import FieldCheck, PerChannel, numeric
 from situated.core.times import parse_seconds
@@ -111,6 +112,11 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
     if not isinstance(target, dict):
         values = broadcast_to_channels("target", target, width)
         return Schedule(lambda time: values, moves=False)
+    if is_distribution(target):
+        raise InputError(
+            "target: only the speeds of a robot with a free base can be drawn. To try several targets here, give each "
+            "a task."
+        )
     profile = parse(Profile, target, "target")
     with prefix_errors("target"):
         if target.keys() == {"sine"}:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from situated.analysis.tracking import Tracking
 from situated.commands.check.findings import ControllerCheck, RepeatabilityVerdict, WiredMotor
 from situated.core.component import Table as TermTable
 from situated.core.errors import format_list
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict
 from situated.reporting.numbers import format_vector
+from situated.reporting.tracking import describe_worst_command, state_tracking
 
 WORDS_OF_REPEATABILITY: dict[RepeatabilityVerdict, str] = {
     "unchecked": "a server, so it is not checked for repeatability",
@@ -19,7 +19,6 @@ WORDS_OF_REPEATABILITY: dict[RepeatabilityVerdict, str] = {
     "batch dependent": "repeatable, but DEPENDS on its batch",
     "independent": "repeatable, and independent of its batch",
 }
-_WORDS_OF_EARLY_END = {"terminated": "fell", "diverged": "blew up"}
 _MOST_IN_A_CELL = 3
 """The most numbers, or ranges of positions, that one cell of a table lists."""
 
@@ -38,8 +37,8 @@ def lay_out_controller(controller: ControllerCheck, *, is_one_of_several: bool) 
         yield [Heading(f"The command{of_whom}"), _tabulate_motors(wiring.motors)]
     if tracking := wiring.tracking:
         verdict = "pass" if tracking.tracks else "fail"
-        sentence = f"The robot {_state_tracking(tracking)}{under_whom}. "
-        yield Spans([Verdict(sentence, verdict), Paragraph(_describe_worst_command(tracking))])
+        sentence = f"The robot {state_tracking(tracking)}{under_whom}. "
+        yield Spans([Verdict(sentence, verdict), Paragraph(describe_worst_command(tracking))])
 
 
 def warn_of_missed_commands(controller: str) -> str:
@@ -49,6 +48,14 @@ def warn_of_missed_commands(controller: str) -> str:
         f"The robot does not track its command{under_whom}, with nothing disturbing it. Suspect the wiring before the "
         "policy: the order and scale of its terms, its history, the joints' order, the pose and the gains. A "
         "command below the speeds of training can also leave it standing. No margin means anything until it tracks."
+    )
+
+
+def warn_of_slack_rule(metric: str) -> str:
+    """Give the warning for a study whose metric a robot can meet by standing still."""
+    return (
+        f'Standing still would meet the metric "{metric}" under every command that was tried, so it cannot show that '
+        "the robot tracks. Lower its floor, or ask for faster speeds."
     )
 
 
@@ -89,28 +96,3 @@ def _tabulate_motors(motors: Sequence[WiredMotor]) -> Table:
         for row, value in zip(rows, values, strict=True):
             row.append(_format_numbers(value).replace("inf", "none"))
     return Table(headers, rows)
-
-
-def _state_tracking(tracking: Tracking) -> str:
-    """Give the verdict, as what follows "The robot"."""
-    if tracking.commands == 1:
-        return "tracks its command" if tracking.tracks else "DOES NOT TRACK its command"
-    if tracking.tracks:
-        return f"tracks {tracking.commands - tracking.missed} of its {tracking.commands} commands"
-    return f"DOES NOT TRACK {tracking.missed} of its {tracking.commands} commands"
-
-
-def _describe_worst_command(tracking: Tracking) -> str:
-    if tracking.target is None or tracking.output is None:
-        ending = _WORDS_OF_EARLY_END.get(tracking.end, "ended in error")
-        return f"With no disturbance, it {ending} after {tracking.seconds:.3g} s."
-    target = _format_speeds(tracking.target)
-    output = _format_speeds(tracking.output)
-    if tracking.commands > 1:
-        return f"At worst, asked for {target}, it made {output}, on average over the last four fifths of that command."
-    return f"Asked for {target}, it made {output}, on average over the last four fifths of one undisturbed episode."
-
-
-def _format_speeds(speeds: Sequence[float]) -> str:
-    forward, sideways, turn = speeds
-    return f"{forward:z.2f} m/s forward, {sideways:z.2f} sideways and {turn:z.2f} rad/s of turn"

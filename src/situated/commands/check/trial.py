@@ -10,7 +10,7 @@ from situated.analysis.overview import list_arm_results
 from situated.analysis.warnings import collect_warnings
 from situated.commands.arguments import resolve_study
 from situated.commands.check.answer import Check
-from situated.commands.check.controller_report import warn_of_missed_commands
+from situated.commands.check.controller_report import warn_of_missed_commands, warn_of_slack_rule
 from situated.commands.check.findings import (
     CheckFindings,
     ControllerCheck,
@@ -54,7 +54,8 @@ def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) ->
     """Try a few episodes of a study, and say how it is wired, what is amiss, and what the run would cost.
 
     It scores up to 3 seeds on up to 32 arms, and measures the speed of some larger batches. It keeps no evidence. A
-    robot with a velocity command is also run undisturbed, to see whether it tracks its commands.
+    robot with a velocity command is also run undisturbed, to see whether it tracks its commands by the study's
+    `tracking` metric, or by the default one.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -89,6 +90,9 @@ def _check_study(study: Declaration) -> CheckFindings:
     controllers = [_add_repeatability(name, wiring, trial.evidence) for name, wiring in planned.controllers.items()]
     untracked = [controller.controller for controller in controllers if controller.misses_its_commands]
     warnings += [warn_of_missed_commands(name) for name in untracked]
+    for wiring in planned.controllers.values():
+        if wiring.tracking and wiring.tracking.lets_it_stand and wiring.tracking.metric:
+            warnings.append(warn_of_slack_rule(wiring.tracking.metric))
     tried = list_arm_results(trial.evidence, trial.summary)
     undecided = sum(arm.open_episodes for arm in tried)
     blew_up = int(trial.summary.arms["diverged"].sum()) if planned.is_mujoco else 0

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict
 
-from situated.analysis.tracking import judge_tracking
 from situated.commands.check.findings import ControllerWiring, SignalArray, WiredMotor, WorldWiring
 from situated.controllers.base import Policy
 from situated.controllers.wired import Wired
 from situated.core.signals import Signal
 from situated.engine.plan.plan import Plan
-from situated.runs.undisturbed import run_undisturbed
+from situated.runs.tracking import try_commands
 from situated.worlds.abilities import Jointed, Tunable
 
 
@@ -40,7 +39,7 @@ def check_controller_wiring(plan: Plan, controller: str) -> ControllerWiring:
         motors = _list_motors(group.world, group.policy)
     tracking = None
     if group.spec.follows_speeds:
-        tracking = judge_tracking(run_undisturbed(plan, group))
+        tracking = try_commands(plan, controller, undisturbed=True)
     return ControllerWiring(terms=terms, motors=motors, tracking=tracking)
 
 

@@ -3,45 +3,44 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 from tomlkit.items import Table
 
 from situated.commands.init.toml_layout import add_key, add_paragraph, add_rows
-from situated.exports.export import Export
+from situated.exports.export import CommandRanges, Export
 from situated.exports.fitting import Fit
 from situated.exports.policy_file import PolicyFile
+from situated.scoring.metrics.tracking import SETTLE_SECONDS, SHARE, choose_floor
 
 _SEEDS = 60
 """Enough for the requirement to pass, which takes 59 successes in a row."""
-_HORIZON_SECONDS = 10
-_SETTLING_SECONDS = 2
-"""How long the robot has to reach its speed before the metrics start."""
+_HOLD_SECONDS = 5
+_REST = 0.1
+"""How long a command holds, and the share of holds that are stops. mjlab trains on 3 to 8 s, and on this share."""
+_HOLDS = 2
+"""How many commands an episode has, so that it includes a change from one to another."""
+_ASSUMED_RANGES = CommandRanges(lows=[-0.5, -0.3, -0.2], highs=[1.0, 0.3, 0.2])
+"""For an export that states none. They are those of unitree_rl_lab's G1, the narrowest of the published policies."""
 _START_SPREAD = 0.05
 """How far from its pose each joint may start, in radians."""
 _FALL_TILT = 70
 """The tilt from the vertical at which the robot has fallen, in degrees."""
-_MOST_DRIFT = 0.1
-"""The largest mean error of a speed that passes, in m/s or rad/s."""
 
 _JUDGING = """
-[metrics]
-speed = { kind = "mean", of = "output", channels = ["forward"], start = "" }
-drift = { kind = "offset", start = "" }      # the largest mean error of the three speeds, in m/s or rad/s
+[metrics]                                       # the worst mean error of a speed in any hold; 1 is what is allowed
+miss = {{ kind = "tracking", settle = "{settle}", floor = {floor:g}, share = {share:g} }}
 
 [success]                                       # a robot that stands still does not fall, so judge tracking too
 kind = "survive"
-limits.drift.max = 0
+limits.miss.max = 1
 
 [[require]]
 arm = "reference"
 success_at_least = 0.95
+"""
 
-# [tasks.forward]
-# [tasks.turn]
-# target = [0.3, 0, 0.2]
-
+_SUGGESTED_ARMS = """
 # [arms]
 # late.actuator.delay.ms = 20
 # noisy-gyro.sensor.noise = { std = 0.2, channels = ["base_ang_vel"] }
@@ -51,7 +50,6 @@ success_at_least = 0.95
 # uphill.environment.set.slope = 8
 # shoved.environment.push = { force = 100, direction = "random", start = "3 s", duration = "100 ms", every = "2 s" }
 """
-"""The end of every robot's study. The metrics' starts and the limit on drift are filled in."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,11 +74,11 @@ def build_document(sources: RobotSources, folder: Path, *, mark_as_guess: bool) 
     export = sources.export
     document = tomlkit.document()
     add_paragraph(document, f"The wiring is from {export.source}. Check it first, with: situated check study.toml")
-    for sentence in (*export.assumptions, *sources.fit.doubts):
+    for sentence in (*export.assumptions, *sources.fit.doubts, _describe_commands(export)):
         add_paragraph(document, f"- {sentence}")
 
     document["name"] = folder.resolve().name or "robot"
-    document["horizon"] = _format_whole_steps(_HORIZON_SECONDS, export.dt)
+    document["horizon"] = _format_whole_steps(_HOLD_SECONDS, export.dt, times=_HOLDS)
     document["seeds"] = _SEEDS
     document["world"] = _world_table(sources, folder)
     controller = _controller_table(sources, folder)
@@ -106,7 +104,9 @@ def _world_table(sources: RobotSources, folder: Path) -> Table:
         add_key(table, "servo.kd", fit.servos.kd)
     add_key(table, "spread", _START_SPREAD, "assumed: each joint starts this near its pose, in radians")
     add_key(table, "fall.tilt", _FALL_TILT, "assumed: degrees from the vertical at which it has fallen")
-    add_key(table, "target", list(sources.export.command), "assumed: forward and sideways in m/s, and turning in rad/s")
+    ranges = sources.export.command_ranges or _ASSUMED_RANGES
+    every = _format_whole_steps(_HOLD_SECONDS, sources.export.dt)
+    add_key(table, "target", {"uniform": [ranges.lows, ranges.highs], "every": every, "rest": _REST})
     return table
 
 
@@ -137,26 +137,23 @@ def _wiring_table(sources: RobotSources, *, mark_as_guess: bool) -> Table:
 
 
 def _judging_document(export: Export) -> tomlkit.TOMLDocument:
-    """Build the metrics, the success rule and the requirement, with suggested tasks and arms as comments."""
-    document = tomlkit.parse(_JUDGING)
-    tables: Any = document  # tomlkit's types do not let an item be indexed.
-    for metric in tables["metrics"].values():
-        metric["start"] = _format_whole_steps(_SETTLING_SECONDS, export.dt)
-    tables["success"]["limits"]["drift"]["max"] = tomlkit.value(f"{_drift_limit(export.command):g}")
-    return document
+    """Build the metrics, the success rule and the requirement, with suggested arms as comments."""
+    ranges = export.command_ranges or _ASSUMED_RANGES
+    fastest = max(map(abs, ranges.lows + ranges.highs))
+    settle = _format_whole_steps(SETTLE_SECONDS, export.dt)
+    return tomlkit.parse(_JUDGING.format(settle=settle, floor=choose_floor(fastest), share=SHARE) + _SUGGESTED_ARMS)
 
 
-def _drift_limit(command: tuple[float, ...]) -> float:
-    """Choose a limit on drift that a robot cannot meet by standing still, however slow its command."""
-    half_speed = max(map(abs, command)) / 2
-    if 0 < half_speed < _MOST_DRIFT:
-        return half_speed
-    return _MOST_DRIFT
+def _describe_commands(export: Export) -> str:
+    speeds = "the lowest and highest speeds (forward and sideways in m/s, and turning in rad/s)"
+    if export.command_ranges:
+        return f"Commands are drawn between {speeds} that the export states."
+    return f"The export has no ranges of commands, so world.target assumes {speeds}. Put in those of your training."
 
 
-def _format_whole_steps(seconds: float, dt: float) -> str:
-    """Write the time nearest to `seconds` that is a whole number of steps."""
-    return f"{round(seconds / dt) * dt:.10g} s"
+def _format_whole_steps(seconds: float, dt: float, *, times: int = 1) -> str:
+    """Write the time nearest to `seconds` that is a whole number of steps, or a multiple of it."""
+    return f"{times * round(seconds / dt) * dt:.10g} s"
 
 
 def _relative_path(path: Path, folder: Path) -> str:

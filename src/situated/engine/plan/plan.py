@@ -23,7 +23,13 @@ from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
-from situated.scoring.targets import TargetAfter, check_moving_targets, end_metrics_before_jumps
+from situated.scoring.targets import (
+    TargetAfter,
+    check_drawn_targets,
+    check_holds,
+    check_moving_targets,
+    end_metrics_before_jumps,
+)
 from situated.study.arms import Arm
 from situated.study.declaration import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
@@ -32,6 +38,7 @@ from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
 from situated.worlds.abilities import Scheduled
 from situated.worlds.base import Setting, Simulator, exclude_from_sensing
+from situated.worlds.drawn_targets import DrawnTarget
 from situated.worlds.mujoco.messages import quiet_mujoco
 
 _SMALL_STUDY_BYTES = 64 * 2**20
@@ -183,15 +190,26 @@ class Plan:
         if not isinstance(world, Scheduled):
             return None
         one_lane_per_task = Lanes(np.zeros(self.spec.tasks, np.int64), np.arange(self.spec.tasks))
-        return partial(world.target_after, lanes=one_lane_per_task)
+        return partial(world.outline_after, lanes=one_lane_per_task)
+
+    @property
+    def drawn_targets(self) -> Mapping[int, DrawnTarget]:
+        """The targets that differ by seed, by the numbers of their tasks."""
+        world = self.worlds[0]
+        if not isinstance(world, Scheduled):
+            return {}
+        return world.drawn_targets()
 
     def check_rule(self) -> None:
         """Refuse a rule that would mislead. Episodes that are only fitted, or run again, are not judged by it."""
         with prefix_errors(self.study.file):
             for world in self.worlds:
                 self.study.rule.check_world(world.spec)
+            if self.drawn_targets:
+                check_drawn_targets(self.study.rule)
             if target_after := self._target_schedule():
                 check_moving_targets(self.study.rule, target_after, self.spec.horizon)
+                check_holds(self.study.rule, target_after, self.spec)
 
     def convert_to_steps(self, study: Declaration) -> Declaration:
         """Turn the times in a study into steps, by the step period of each arm's world."""

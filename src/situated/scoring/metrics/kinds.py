@@ -12,6 +12,7 @@ from situated.scoring.metrics.aggregates import Integral, Last, Max, Mean, Min, 
 from situated.scoring.metrics.named import NamedMetric, Reduction
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.step_response import Overshoot, RiseTime, SettlingTime
+from situated.scoring.metrics.tracking import TrackingMetric
 
 
 class UserMetric(NamedMetric):
@@ -36,5 +37,5 @@ class UserMetric(NamedMetric):
 
 
 METRICS: dict[str, type[NamedMetric]] = index_by_kind(
-    Mean, Rms, Max, Min, Last, Integral, Offset, Overshoot, RiseTime, SettlingTime, UserMetric
+    Mean, Rms, Max, Min, Last, Integral, Offset, Overshoot, RiseTime, SettlingTime, TrackingMetric, UserMetric
 )

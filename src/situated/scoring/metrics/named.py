@@ -15,10 +15,11 @@ from pydantic import model_validator
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.component import Component
-from situated.core.errors import prefix_errors
+from situated.core.errors import InputError, prefix_errors
 from situated.core.fields import Channels, StepCount, StepNumber
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
+from situated.core.spec import WorldSpec
 from situated.core.text import format_value
 from situated.evidence.format import FACTS, METRIC_VALUES
 from situated.scoring.metrics.base import NO_VALUE, Foresight, Metric
@@ -77,6 +78,20 @@ class NamedMetric(Component, ABC):
 
     def needs_target(self) -> bool:
         return self.reads() in ("error", "goal")
+
+    def window_end(self, horizon: int) -> int:
+        """Give the first step after its window, in an episode of `horizon` steps."""
+        if self.stop is None:
+            return horizon
+        return min(self.stop, horizon)
+
+    def check_world(self, world: WorldSpec) -> None:
+        """Refuse a world in which no episode could give it a value."""
+        if self.start >= world.horizon:
+            raise InputError(
+                f"its start, at step {self.start}, is not before the horizon of {world.horizon}, so no episode "
+                "could have a value. Start it sooner, or raise the horizon."
+            )
 
     def sentence(self, dt: float | None) -> str:
         """Describe the metric with its window, which is in seconds if the step period `dt` is known."""

@@ -61,7 +61,7 @@ class RobotKeys(Component):
     servo: dict[str, Any] | None = None
     fall: dict[str, Any] | None = None
     target: Target = 0.0
-    """The forward, sideways and turning speeds, or on a fixed base the joints' positions."""
+    """The forward, sideways and turning speeds, which may be drawn, or on a fixed base the joints' positions."""
     floor: bool = False
     """Adds a level floor, for a model that has none."""
     timestep: Period | None = None

@@ -1,5 +1,6 @@
 """A batch of robots while they run. It steps MuJoCo, and asks its parts for the reading, the target and any fall."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from situated.worlds.abilities import AtRest, Jointed, Motor, Renderable, Schedu
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.courses import MovingCourse
 from situated.worlds.mujoco.actuators import takes_position
+from situated.worlds.drawn_targets import DrawnTarget
 from situated.worlds.mujoco.batch import ModelBatch
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.robot.efforts import EFFORTS, Efforts
@@ -33,14 +35,13 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
     def __init__(self, hardware: Hardware, keys: RobotKeys, setting: Setting, horizon: int) -> None:
         super().__init__(hardware.model, hardware.substeps, hardware.joints, keeps_solver=keys.iterations is not None)
         self.hardware = hardware
-        self._dt = keys.dt
         self._fall = keys.parsed_fall()
         self._measures_effort = not setting.signals.isdisjoint(EFFORTS)
         self._sensor_parts = fit_sensors(hardware)
         self._sensor_stage = max((part.mujoco_stage for part in self._sensor_parts), default=0)
         self._starts = Starts(hardware, keys)
         self._goal = choose_goal(hardware, keys)
-        self._add_tasks(keys, setting)
+        self._add_tasks(keys, setting, horizon)
         self.spec = describe_world(
             hardware=hardware,
             keys=keys,
@@ -51,19 +52,19 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             horizon=horizon,
         )
 
-    def _add_tasks(self, keys: RobotKeys, setting: Setting) -> None:
+    def _add_tasks(self, keys: RobotKeys, setting: Setting, horizon: int) -> None:
         """Give the starts and the goal the study's tasks. Without any, the world's own keys are the one task."""
         if not setting.tasks:
-            self._add_task(MovingCourse(), keys, setting)
+            self._add_task(MovingCourse(), keys, setting, horizon)
         for name, task in setting.tasks.items():
             assert isinstance(task, MovingCourse)
             with prefix_errors(f"tasks.{name}"):
-                self._add_task(task, keys, setting)
+                self._add_task(task, keys, setting, horizon)
 
-    def _add_task(self, task: MovingCourse, keys: RobotKeys, setting: Setting) -> None:
+    def _add_task(self, task: MovingCourse, keys: RobotKeys, setting: Setting, horizon: int) -> None:
         target = keys.target if task.target is None else task.target
         self._starts.add_task(task.start)
-        self._goal.add_task(target, setting.code)
+        self._goal.add_task(target, setting.code, horizon)
 
     # Starting
 
@@ -123,7 +124,13 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         return np.concatenate([*blocks, goal])
 
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
-        return self._goal.target(steps * self._dt, lanes)
+        return self._goal.target(steps, lanes)
+
+    def outline_after(self, steps: int, lanes: Lanes) -> Floats:
+        return self._goal.outline(steps, lanes)
+
+    def drawn_targets(self) -> Mapping[int, DrawnTarget]:
+        return self._goal.drawn_targets
 
     def to_controls(self, command: Floats) -> Any:
         lane_count = command.shape[1]
@@ -138,8 +145,9 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         moved = moving & ~blew_up
         if self._sensor_stage:  # a step leaves the sensors as they were before its last physics step
             self.call_batch(self._batch.forward, lanes.index[moved], self._sensor_stage)
-        next_target = self.target_after(lanes.step + 1, lanes)
-        world["target"] = np.where(moving, next_target, world["target"])
+        if self._goal.may_change(lanes.step + 1):
+            next_target = self.target_after(lanes.step + 1, lanes)
+            world["target"] = np.where(moving, next_target, world["target"])
 
         state = world["state"]
         if self._posture:

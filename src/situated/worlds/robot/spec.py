@@ -6,12 +6,14 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from situated.core.errors import format_list
 from situated.core.robot import GOAL, RobotSpec, Sensor
 from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.core.structure import Leaf
 from situated.core.text import format_count
 from situated.worlds.base import Setting
+from situated.worlds.drawn_targets import DrawnTarget
 from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, takes_position
 from situated.worlds.mujoco.model import name_state_channels
 from situated.worlds.mujoco.parameters import label_element
@@ -52,7 +54,7 @@ def describe_world(
         reading=reading,
         command=_command_signal(hardware),
         horizon=horizon,
-        task_family=_describe_tasks(hardware, keys, setting),
+        task_family=_describe_tasks(hardware, keys, goal, setting),
         tasks=starts.tasks,
         dt=keys.dt,
         goal=goal.signal,
@@ -63,7 +65,7 @@ def describe_world(
         commands_positions=_commands_positions(hardware, keys),
         own_signals=_signals_for_metrics(hardware),
         not_sensors=reading.select_channels([GOAL]),
-        deterministic=not starts.are_random,
+        deterministic=not (starts.are_random or goal.drawn_targets),
         never_terminates=keys.parsed_fall() == Fall(),
         most_lanes=_MOST_LANES,
         implementation=f"MuJoCo {mujoco.__version__}",
@@ -134,7 +136,17 @@ def _signals_for_metrics(hardware: Hardware) -> tuple[str, ...]:
     return (*signals, *POSTURES)
 
 
-def _describe_tasks(hardware: Hardware, keys: RobotKeys, setting: Setting) -> str:
+def _describe_tasks(hardware: Hardware, keys: RobotKeys, goal: Goal, setting: Setting) -> str:
     base = "fixed" if hardware.base is None else "free"
     joints = format_count(len(hardware.joints), "joint")
-    return f"{Path(keys.model).name}: {setting.describe_tasks()}, on a {base} base with {joints}"
+    words = f"{Path(keys.model).name}: {setting.describe_tasks()}, on a {base} base with {joints}"
+    task_names = list(setting.tasks)
+    tasks_by_target: dict[DrawnTarget, list[int]] = {}
+    for task, drawn in goal.drawn_targets.items():
+        tasks_by_target.setdefault(drawn, []).append(task)
+    for drawn, tasks in tasks_by_target.items():
+        whose = "its commands"
+        if len(tasks) < len(task_names):
+            whose = f"the commands of {format_list(task_names[task] for task in tasks)}"
+        words += f"; {whose} are {drawn.describe(keys.dt)}"
+    return words
