@@ -27,6 +27,11 @@ import situated
 from situated.study.files import BUNDLED
 
 ROUNDS, STEPS = 3, 500
+AS_THE_PLAIN_LOOP = {
+    "world.target": [0.5, 0, 0],
+    "metrics.speed": {"kind": "mean", "of": "output", "channels": ["forward"], "start": 100},
+    "require": [],
+}
 
 
 def timed(function, *arguments):
@@ -68,9 +73,8 @@ class Robot:
 
     def ours(self, seeds):
         with tempfile.TemporaryDirectory() as folder:
-            return situated.run(self.study, Path(folder, "out"), set={"seeds": seeds, "require": []}, workers=0).arms[
-                "metrics.speed"
-            ][0]
+            result = situated.run(self.study, Path(folder, "out"), set=AS_THE_PLAIN_LOOP | {"seeds": seeds}, workers=0)
+            return result.arms["metrics.speed"][0]
 
     def episode(self, session, seed):
         """As one would write it. Returns the start, the controls, the network's inputs and the mean speed."""

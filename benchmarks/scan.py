@@ -22,7 +22,7 @@ from robots import STEPS, Robot, timed  # noqa: E402
 import situated  # noqa: E402
 
 VALUES, SEEDS, SAMPLED = 11, 59, 2
-RULE = {"success.limits.drift.max": 0.15, "require": []}
+RULE = {"require": []}
 
 
 def scanned(study, folder, cores):
@@ -36,7 +36,6 @@ def scanned(study, folder, cores):
         "-o",
         folder,
         "--json",
-        "--set=success.limits.drift.max=0.15",
     ]
     started, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     ran = subprocess.run(command, capture_output=True, check=True, preexec_fn=lambda: os.sched_setaffinity(0, cores))

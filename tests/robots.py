@@ -35,12 +35,13 @@ ARM = """
 
 
 def quadruped_study(world=(), **keys):
-    """The bundled study without its arms, on a copy of its files."""
+    """The bundled study without its arms and with one command, on a copy of its files."""
     if not Path("quadruped").exists():
         shutil.copytree(QUADRUPED, "quadruped")
     study = tomllib.loads((BUNDLED / "quadruped.toml").read_text())
     short = {"seeds": 1, "horizon": 40, "success": "survive", "record": "steps"}
-    return situated.Study(**short | {"world": study["world"] | dict(world), "controller": study["controller"]} | keys)
+    world = study["world"] | {"target": [0.5, 0, 0]} | dict(world)
+    return situated.Study(**short | {"world": world, "controller": study["controller"]} | keys)
 
 
 def quadruped(world=(), folder=None, **keys):

@@ -1,5 +1,6 @@
 """`init` on each kind of export. The study that it writes must give the joint targets of a plain loop."""
 
+import tomllib
 from pathlib import Path
 
 import mujoco
@@ -42,7 +43,7 @@ def started(config=None, model=SCENE, policy="policy.onnx"):
 
 def turning(study, steps=25, seeds=1):
     keys = {"horizon": steps, "seeds": seeds, "record": "steps", "world.heading": "random", "world.target": GOAL}
-    return situated.run(study, set=keys | {"metrics.speed.start": 0, "metrics.drift.start": 0})
+    return situated.run(study, set=keys | {"metrics.miss.settle": 0})
 
 
 def gap(result, model, control, seed=0):
@@ -273,7 +274,7 @@ def test_yaml_builds_no_object(write):
 
 def test_check_tells_a_wrong_wiring_from_a_right_one(cli):
     study = started(QUADRUPED / "deploy.yaml", policy=QUADRUPED / "policy.onnx")
-    short = ("--set", "horizon=150", "--set", "seeds=1")
+    short = ("--set", "horizon=150", "--set", "seeds=1", "--set", "world.target=[0.5, 0, 0]")
     (right,) = cli("check", study, *short, "--json").json["controllers"]
     assert right["tracking"]["tracks"]
     assert right["tracking"]["output"] == pytest.approx([0.5, 0, 0], abs=0.05)
@@ -282,6 +283,19 @@ def test_check_tells_a_wrong_wiring_from_a_right_one(cli):
     standing = cli("check", study, *short, "--set", "controller.wiring.action_scale=0")
     assert "DOES NOT TRACK" in standing.out
     assert "Suspect the wiring" in " ".join(standing.err.split())
+
+
+@pytest.mark.parametrize(
+    ("commands", "ranges", "comment"),
+    [
+        ({}, [[-0.3, -0.2, -0.6], [0.7, 0.2, 0.6]], "that the export states"),
+        ({"commands": None}, [[-0.5, -0.3, -0.2], [1.0, 0.3, 0.2]], "world.target assumes"),
+    ],
+)
+def test_commands_are_drawn_from_the_exports_ranges_or_from_stated_ones(commands, ranges, comment):
+    text = started(deploy_yaml() | commands, policy=QUADRUPED / "policy.onnx").read_text()
+    assert tomllib.loads(text)["world"]["target"] == {"uniform": ranges, "every": "5 s", "rest": 0.1}
+    assert comment in text
 
 
 def test_the_written_rule_fails_a_robot_that_stands_still():
@@ -297,7 +311,7 @@ def test_a_slow_command_is_not_met_by_standing_and_a_door_is_no_motor():
     )
     Path("door.xml").write_text(SCENE.read_text().replace('<body name="trunk"', door))
     keys = deploy_yaml()
-    keys["commands"]["base_velocity"]["ranges"]["lin_vel_x"] = [0, 0.1]
+    keys["commands"]["base_velocity"]["ranges"] = {"lin_vel_x": [0.08, 0.1]}
     study = started(keys, "door.xml", QUADRUPED / "policy.onnx")
     standing = {"horizon": 150, "seeds": 1, "controller.wiring.action_scale": 0}
     assert not situated.check(study, set=standing)["controllers"][0]["tracking"]["tracks"]
@@ -307,7 +321,7 @@ def test_a_slow_command_is_not_met_by_standing_and_a_door_is_no_motor():
 
 
 STANDING = {"controller.wiring.action_scale": 0}
-THERE_AND_BACK = {"times": [0, 1.5], "values": [[0.5, 0, 0], [-0.5, 0, 0]]}
+THERE_AND_BACK = {"times": [0, 2], "values": [[0.5, 0, 0], [-0.5, 0, 0]]}
 
 
 @pytest.mark.parametrize(
@@ -315,7 +329,7 @@ THERE_AND_BACK = {"times": [0, 1.5], "values": [[0.5, 0, 0], [-0.5, 0, 0]]}
     [
         ({}, 0),
         (STANDING, 1),
-        (STANDING | {"world.target": THERE_AND_BACK}, 1),
+        (STANDING | {"world.target": THERE_AND_BACK, "horizon": 200}, 1),
         (STANDING | {"tasks": {"rest": {"target": [0, 0, 0]}, "walk": {}}}, 1),
         ({"tasks": {"sprint": {"target": [9, 0, 0]}, "walk": {}, "slower": {"target": [0.4, 0, 0]}}}, 0),
         ({"arms": {"blast": {"environment.push.force": [1e15, 0, 0]}}}, 1),
@@ -324,5 +338,5 @@ THERE_AND_BACK = {"times": [0, 1.5], "values": [[0.5, 0, 0], [-0.5, 0, 0]]}
 )
 def test_check_fails_a_robot_that_misses_most_commands_or_blows_up(changes, code):
     study = started(QUADRUPED / "deploy.yaml", policy=QUADRUPED / "policy.onnx")
-    answer = situated.check(study, set={"horizon": 150, "seeds": 1} | changes)
+    answer = situated.check(study, set={"horizon": 150, "seeds": 1, "world.target": [0.5, 0, 0]} | changes)
     assert (answer.exit_code(), answer["ok"]) == (code, code == 0)

@@ -143,8 +143,8 @@ class BaseHeight(Goal):
     def suits(hardware, keys):
         return keys.target == 0.25
 
-    def target(self, time, lanes):
-        return super().target(time, lanes) + 0.01 * lanes.seeds
+    def target(self, steps, lanes):
+        return super().target(steps, lanes) + 0.01 * lanes.seeds
 
 
 def test_a_new_goal_that_differs_by_seed_is_scored_and_scored_again(monkeypatch):

@@ -115,9 +115,8 @@ class TrackingMetric(ChannelMetric):
             offsets = np.ascontiguousarray(steps.read(tracking.offset))
             if steps.first == self.start:
                 state["target"][:] = targets[:, 0]
-            if durations is None or dt is None:
-                lengths = np.ones(targets.shape[1:])
-            else:
+            lengths = np.ones(targets.shape[1:])
+            if durations and dt:
                 lengths = steps.read(durations)[0] / dt
             _follow_holds(*_unpack(state), targets, offsets, lengths, settle, self.floor, self.share)
 

@@ -13,8 +13,8 @@ from situated.core.lanes import Lanes
 from situated.worlds.abilities import AtRest, Jointed, Motor, Renderable, Scheduled
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.courses import MovingCourse
-from situated.worlds.mujoco.actuators import takes_position
 from situated.worlds.drawn_targets import DrawnTarget
+from situated.worlds.mujoco.actuators import takes_position
 from situated.worlds.mujoco.batch import ModelBatch
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.robot.efforts import EFFORTS, Efforts

@@ -20,7 +20,7 @@ from situated.worlds.targets import Schedule
 
 
 class Speeds(Goal):
-    """Move a free base forward, sideways and about its own z axis at given speeds, in m/s and rad/s, which may be drawn."""
+    """Move a free base forward, sideways and about its own z axis at given or drawn speeds, in m/s and rad/s."""
 
     def __init__(self, hardware: Hardware, keys: RobotKeys) -> None:
         super().__init__(hardware, keys)
