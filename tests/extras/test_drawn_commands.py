@@ -68,7 +68,7 @@ def test_the_controller_gets_each_command_for_a_whole_hold_and_the_last_is_the_o
     result = situated.run(puck(DRAWN | {"rest": 0}, seeds=1))
     goals = rows(result, "observed")[:, -3:]
     assert np.flatnonzero(np.diff(goals, axis=0).any(axis=1)).tolist() == [19]
-    assert result.episodes["target"].item().to_list() == goals[-1].tolist()
+    assert rows(result, "target")[-1].tolist() == goals[-1].tolist()
 
 
 def test_an_episode_has_its_commands_on_any_arm_and_in_any_batch():
@@ -82,7 +82,7 @@ def test_an_episode_has_its_commands_on_any_arm_and_in_any_batch():
 def test_drawn_commands_make_a_world_random_and_are_stated():
     result = situated.run(puck(seeds=None, horizon=21))
     assert result.episodes.height > 1
-    assert "drawn every 2 s from [-0.5, -0.3, -0.2]" in result.to_dict()["conditions"]["task_family"]
+    assert "drawn every 2 s from [-0.5, -0.3, -0.2] to" in result.to_dict()["conditions"]["task_family"]
 
 
 def test_scoring_again_ends_a_settling_time_before_the_next_command_as_a_run_does():

@@ -59,7 +59,7 @@ class DrawnTarget:
         when = "once"
         if self.hold_steps < self.horizon:
             when = f"every {self.hold_steps * dt:.10g} s"
-        words = f"drawn {when} from {format_value(list(self.lows))} to {format_value(list(self.highs))}"
+        words = f"drawn {when} from {list(self.lows)} to {list(self.highs)}"
         if self.rest:
             words += f", and zero in {100 * self.rest:.10g}% of holds"
         return words
