@@ -288,7 +288,7 @@ def test_check_tells_a_wrong_wiring_from_a_right_one(cli):
 @pytest.mark.parametrize(
     ("commands", "ranges", "comment"),
     [
-        ({}, [[-0.3, -0.2, -0.6], [0.7, 0.2, 0.6]], "that the export states"),
+        ({}, [[-0.3, -0.2, -0.6], [0.7, 0.2, 0.6]], "Commands are drawn between"),
         ({"commands": None}, [[-0.5, -0.3, -0.2], [1.0, 0.3, 0.2]], "world.target assumes"),
     ],
 )

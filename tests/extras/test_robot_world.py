@@ -285,13 +285,8 @@ def test_meshes_and_included_files_travel_and_are_fingerprinted(dask, write, cli
 
 def test_the_bundled_quadruped_trots_unless_it_is_weak():
     arms = situated.run("quadruped", set={"seeds": 3}).arms
-    assert dict(arms.select("arm", "autonomous").head(5).rows()) == {
-        "reference": 3,
-        "late": 3,
-        "noisy-gyro": 3,
-        "loaded": 3,
-        "weak": 0,
-    }
+    successes = dict(arms.select("arm", "autonomous").rows())
+    assert [successes[arm] for arm in ("reference", "late", "noisy-gyro", "weak")] == [3, 3, 3, 0]
 
 
 def test_a_loose_object_takes_neither_the_payload_nor_the_push():

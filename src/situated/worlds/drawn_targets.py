@@ -50,7 +50,7 @@ class DrawnTarget:
         channels = []
         for channel, ends in enumerate(zip(self.lows, self.highs, strict=True)):
             shares = draw_shares(f"target {hold} {channel}", seeds, tasks)
-            channels.append(Distribution(uniform=list(ends)).values(shares))
+            channels.append(parse(Distribution, {"uniform": list(ends)}, "target").values(shares))
         is_at_rest = draw_shares(f"target {hold} rest", seeds, tasks) < self.rest
         return np.where(is_at_rest, 0.0, channels)
 

@@ -165,7 +165,7 @@ def choose_floor(fastest: float) -> float:
     return min(FLOOR, fastest / 2)
 
 
-def _unpack(state: State) -> tuple[Floats, ...]:
+def _unpack(state: State) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     return state["target"], state["error"], state["counted"], state["age"], state["worst"]
 
 
