@@ -126,7 +126,7 @@ def _read_drawn_targets(source: Evidence, world: WorldSpec) -> dict[int, DrawnTa
     """Read from the stored study the targets that differ by seed, by the numbers of their tasks."""
     drawn_targets = {}
     for number, task in enumerate(list(source.study.tasks.values()) or [{}]):
-        target = task.get("target", source.study.world["target"])
+        target: Any = task.get("target", source.study.world["target"])
         if is_distribution(target):
             assert world.dt
             drawn_targets[number] = parse_drawn_target(
