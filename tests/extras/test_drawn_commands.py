@@ -120,8 +120,10 @@ def test_a_robot_that_never_moves_has_no_margins_whatever_its_rule(target, gain,
     assert ("DOES NOT TRACK" in (sentence or "")) is is_stopped
 
 
-def test_a_scan_judges_the_commands_behind_the_studys_stack():
-    assert explain_missed_commands(resolve_study(puck(stack={"actuator.gain.factor": 0.001}), None))
+def test_a_scan_judges_the_commands_behind_the_studys_stack_and_check_without_it():
+    weak = puck(stack={"actuator.gain.factor": {"uniform": [0, 0.001]}})
+    assert explain_missed_commands(resolve_study(weak, None))
+    assert situated.check(weak)["controllers"][0]["tracking"]["tracks"]
 
 
 def test_check_warns_of_a_metric_that_standing_still_meets():

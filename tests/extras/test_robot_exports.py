@@ -288,8 +288,8 @@ def test_check_tells_a_wrong_wiring_from_a_right_one(cli):
 @pytest.mark.parametrize(
     ("commands", "ranges", "comment"),
     [
-        ({}, [[-0.3, -0.2, -0.6], [0.7, 0.2, 0.6]], "Commands are drawn between"),
-        ({"commands": None}, [[-0.5, -0.3, -0.2], [1.0, 0.3, 0.2]], "world.target assumes"),
+        ({}, [[-0.3, -0.2, -0.6], [0.7, 0.2, 0.6]], "the file's ranges"),
+        ({"commands": None}, [[-0.5, -0.3, -0.2], [1.0, 0.3, 0.2]], "so they are assumed"),
     ],
 )
 def test_commands_are_drawn_from_the_exports_ranges_or_from_stated_ones(commands, ranges, comment):

@@ -32,6 +32,16 @@ class CommandRanges(NamedTuple):
 
     lows: list[float]
     highs: list[float]
+    grounds: str
+    """Where they are from, as sentences for the top of the study."""
+
+
+ASSUMED_RANGES = CommandRanges(
+    lows=[-0.5, -0.3, -0.2],
+    highs=[1.0, 0.3, 0.2],
+    grounds="The export has no ranges, so they are assumed. Put in those of your training.",
+)
+"""For an export that has no ranges of commands. These are modest ones, with which unitree_rl_lab's G1 is deployed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +68,8 @@ class Export:
 
     world_settings: dict[str, Setting] = field(default_factory=dict)
     """Further keys of the study's world."""
-    command_ranges: CommandRanges | None = None
-    """The speeds that the policy is meant to follow, if the export states them."""
+    command_ranges: CommandRanges = ASSUMED_RANGES
+    """The speeds that the policy is meant to follow."""
     assumptions: list[str] = field(default_factory=list)
     """Sentences on what the export left unsaid, for the top of the study."""
     is_guess: bool = False

@@ -6,7 +6,7 @@ import mujoco
 
 from situated.core.errors import InputError
 from situated.core.robot import BASE_ANGULAR_VELOCITY, BASE_LINEAR_VELOCITY
-from situated.exports.export import Export, Metadata, MetadataReader, Setting
+from situated.exports.export import CommandRanges, Export, Metadata, MetadataReader, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source, motion_tracking_error
 from situated.exports.values import read_gains, read_numbers, read_per_joint
@@ -20,6 +20,12 @@ _MUJOCO_TIMESTEP = 0.002
 """MuJoCo's default timestep, in seconds."""
 _MJLAB_TIMESTEP = 0.005
 """The timestep of mjlab's stock tasks, in seconds."""
+_STOCK_RANGES = CommandRanges(
+    lows=[-1.0, -1.0, -0.5],
+    highs=[1.0, 1.0, 0.5],
+    grounds="The metadata has no ranges, so they are those with which mjlab's stock task begins. Put in your own.",
+)
+"""From mjlab's velocity_env_cfg.py, whose curriculum widens them later."""
 
 
 def _read(metadata: Metadata, robot: RobotModel) -> Export:
@@ -45,6 +51,7 @@ def _read(metadata: Metadata, robot: RobotModel) -> Export:
         terms=_read_terms(metadata, joints, driven, robot),
         action_scale=read_numbers(_split(metadata["action_scale"])),
         world_settings=_stock_physics(robot),
+        command_ranges=_STOCK_RANGES,
         assumptions=assumptions,
     )
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from situated.core.errors import InputError, format_list
-from situated.exports.export import CommandRanges, Config, ConfigReader, Export
+from situated.exports.export import ASSUMED_RANGES, CommandRanges, Config, ConfigReader, Export
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
 from situated.exports.values import OneOrEach, read_clip, read_gains, read_numbers, read_per_joint, value_or
@@ -179,20 +179,20 @@ def _clip_before_scaling(clip: Any, scale: Any) -> Any:
     return np.sort(bounds, axis=1)  # A negative scale swaps the ends.
 
 
-def _read_command_ranges(config: Config) -> CommandRanges | None:
+def _read_command_ranges(config: Config) -> CommandRanges:
     """Read the ranges of the file's first command, if it has any. A speed that it leaves out is never commanded."""
     commands = value_or(config, "commands", {})
     first_command: Config = next(iter(commands.values()), {})
     ranges: Config = value_or(first_command, "ranges", {})
     if not any(ranges.get(speed) for speed in _SPEEDS):
-        return None
+        return ASSUMED_RANGES
     lows = []
     highs = []
     for speed in _SPEEDS:
         low, high = value_or(ranges, speed, (0, 0))
         lows.append(float(low))
         highs.append(float(high))
-    return CommandRanges(lows, highs)
+    return CommandRanges(lows, highs, "They are the file's ranges.")
 
 
 READER = ConfigReader(title=_TITLE, marker_key="joint_ids_map", read=_read)

@@ -20,8 +20,6 @@ _REST = 0.1
 """How long a command holds, and the share of holds that are stops. mjlab trains on 3 to 8 s, and on this share."""
 _HOLDS = 2
 """How many commands an episode has, so that it includes a change from one to another."""
-_ASSUMED_RANGES = CommandRanges(lows=[-0.5, -0.3, -0.2], highs=[1.0, 0.3, 0.2])
-"""For an export that states none. They are those of unitree_rl_lab's G1, the narrowest of the published policies."""
 _START_SPREAD = 0.05
 """How far from its pose each joint may start, in radians."""
 _FALL_TILT = 70
@@ -104,7 +102,7 @@ def _world_table(sources: RobotSources, folder: Path) -> Table:
         add_key(table, "servo.kd", fit.servos.kd)
     add_key(table, "spread", _START_SPREAD, "assumed: each joint starts this near its pose, in radians")
     add_key(table, "fall.tilt", _FALL_TILT, "assumed: degrees from the vertical at which it has fallen")
-    ranges = sources.export.command_ranges or _ASSUMED_RANGES
+    ranges = sources.export.command_ranges
     every = _format_whole_steps(_HOLD_SECONDS, sources.export.dt)
     add_key(table, "target", {"uniform": [ranges.lows, ranges.highs], "every": every, "rest": _REST})
     return table
@@ -138,17 +136,17 @@ def _wiring_table(sources: RobotSources, *, mark_as_guess: bool) -> Table:
 
 def _judging_document(export: Export) -> tomlkit.TOMLDocument:
     """Build the metrics, the success rule and the requirement, with suggested arms as comments."""
-    ranges = export.command_ranges or _ASSUMED_RANGES
+    ranges = export.command_ranges
     fastest = max(map(abs, ranges.lows + ranges.highs))
     settle = _format_whole_steps(SETTLE_SECONDS, export.dt)
     return tomlkit.parse(_JUDGING.format(settle=settle, floor=choose_floor(fastest), share=SHARE) + _SUGGESTED_ARMS)
 
 
 def _describe_commands(export: Export) -> str:
-    speeds = "the lowest and highest speeds (forward and sideways in m/s, and turning in rad/s)"
-    if export.command_ranges:
-        return f"Commands are drawn between {speeds} that the export states."
-    return f"The export has no ranges of commands, so world.target assumes {speeds}. Put in those of your training."
+    return (
+        "Commands are drawn between the lowest and highest speeds in world.target: forward and sideways in m/s, and "
+        f"turning in rad/s. {export.command_ranges.grounds}"
+    )
 
 
 def _format_whole_steps(seconds: float, dt: float, *, times: int = 1) -> str:
