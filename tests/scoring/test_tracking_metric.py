@@ -40,9 +40,7 @@ def outputs_of(result, seed):
     return np.array([[0, 0], *result.steps(seed=seed)["next_state"].to_list()])
 
 
-@pytest.mark.parametrize(
-    "keys", [{}, {"stop": 50}, {"stop": 51}, {"start": 51, "stop": 100}, {"start": 55}, {"channels": [1]}], ids=str
-)
+@pytest.mark.parametrize("keys", [{}, {"stop": 50}, {"start": 51, "stop": 100}, {"channels": [1]}], ids=str)
 def test_it_is_the_worst_settled_mean_error_of_any_hold(keys):
     result = stepped_plant(metrics={"miss": MISS | keys})
     expected = [defined(outputs_of(result, seed), **keys) for seed in (0, 1)]

@@ -8,7 +8,7 @@ import tomlkit
 from tomlkit.items import Table
 
 from situated.commands.init.toml_layout import add_key, add_paragraph, add_rows
-from situated.exports.export import CommandRanges, Export
+from situated.exports.export import Export
 from situated.exports.fitting import Fit
 from situated.exports.policy_file import PolicyFile
 from situated.scoring.metrics.tracking import SETTLE_SECONDS, SHARE, choose_floor
