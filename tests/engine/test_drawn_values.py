@@ -1,5 +1,6 @@
 """Drawn values. The truth is an arm that has one episode's values written out, or a distribution from SciPy."""
 
+import re
 from pathlib import Path
 
 import gymnasium
@@ -187,6 +188,19 @@ def test_a_stateful_monitor_outlasts_the_first_lane():
     assert episodes["first_alarm"].to_list() == (thresholds + 1).to_list()
 
 
+def test_added_seeds_leave_the_episodes_of_one_run():
+    stack = {"sensor.bias.offset": uniform(0, 0.2), "sensor.delay.steps": uniform(0, 2)}
+    tracker("grown", stack=stack, seeds=3, horizon=9)
+    grown = tracker("grown", stack=stack, seeds=6, horizon=9)
+    assert grown.episodes.equals(tracker(stack=stack, seeds=6, horizon=9).episodes)
+
+
+def test_a_population_with_a_drawn_gain_is_refused():
+    study = tracker_study(stack={"actuator.gain.factor": uniform(1, 2)}, grid={"sensor.delay.steps": list(range(200))})
+    with pytest.raises(situated.InputError, match=r"actuator\.gain\.factor is drawn"):
+        situated.transfer(study)
+
+
 def test_wrap_draws_what_a_studys_episode_does():
     stack = {"sensor.delay.ms": uniform(0, 60), "body.scale.length": {"normal": [1, 0.1]}}
     episodes = cartpole(stack=stack, horizon=1, controller=batched(lambda x: x[:, 0] > 0)).episodes
@@ -212,9 +226,7 @@ def test_wrap_draws_what_a_studys_episode_does():
 )
 def test_what_cannot_be_drawn_is_refused_before_the_run(stack, words):
     with planning(resolve_study(plant_study())) as plan:
-        assert explain_refusal(plan, {"sensor.delay.ms": uniform(0, 100)}) is None
-        with pytest.raises(situated.InputError, match=words):
-            raise situated.InputError(explain_refusal(plan, stack))
+        assert re.search(words, explain_refusal(plan, stack))
 
 
 def test_a_drawn_run_is_described_verified_and_exported(cli):
@@ -224,6 +236,7 @@ def test_a_drawn_run_is_described_verified_and_exported(cli):
     text = " ".join(cli("show", "run").out.split())
     assert "an actuator gain of 0.5 or 0.8 (drawn) plus 0% to 10% of commands lost (drawn)" in text
     assert "1 +/- 0.1 times the parameter k (drawn normally)" in text
+    assert "0 to 200 ms of sensor delay" in text
     assert cli("verify", "run", "--rerun", "1").code == 0
     assert cli("report", "run").code == 0
     replayed = situated.replay(result, "weak", 2).episode["drawn"]["actuator.dropout.rate"]

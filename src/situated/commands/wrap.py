@@ -27,7 +27,7 @@ def wrap(
 ) -> gymnasium.Env[Any, Any]:
     """Put a Gymnasium environment behind a stack, so as to train against the faults that a study tests.
 
-    The wrapper runs the same stages as a study does. A parameter may be a distribution, as in `[sample]`, and is
+    The wrapper runs the same stages as a study does. A parameter may be a distribution, as in a study, and is
     then drawn at each reset. The environment is reset and stepped a few times first, to find out what it returns.
 
     Args:
@@ -40,7 +40,7 @@ def wrap(
             `world.not_sensors`.
 
     Returns:
-        An environment behind that stack, which can be pickled. The `info` of `reset` has the sampled parameters under
+        An environment behind that stack, which can be pickled. The `info` of `reset` has the drawn values under
         `"drawn"`. With a monitor, the `info` of `step` has `"alarm"` and `"intervened"`. An abort is a truncation, and
         what a study would record as an error is raised as a `RuntimeError`.
 

@@ -112,6 +112,12 @@ class Draw:
         """Whether all its values are numbers. A choice may also be among words, lists or tables."""
         return all(map(is_number, self.extremes()))
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it varies over a whole range of numbers, so that no one value is ever likely."""
+        is_listed = isinstance(self.source, CodeTables) or self.source.choice is not None
+        return self.spacing is None and not is_listed and self.varies
+
     @cached_property
     def _counts(self) -> Distribution | None:
         """Its distribution in multiples of the spacing, or None if its values are drawn as they are written."""

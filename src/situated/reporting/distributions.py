@@ -1,6 +1,6 @@
 """A drawn value in words, such as "0 to 60", and the remark that says how it is drawn."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from situated.core.distributions import KINDS
@@ -22,11 +22,20 @@ def describe_distribution(distribution: Mapping[str, Any], format_one: Callable[
     if "choice" in distribution:
         weights = distribution.get("weights", [1] * len(distribution["choice"]))
         choices = [value for value, weight in zip(distribution["choice"], weights, strict=False) if weight]
-        return format_list(map(format_one, choices), _MOST_CHOICES, " or ")
+        return format_list(_with_one_unit(map(format_one, choices)), _MOST_CHOICES, " or ")
     if "normal" in distribution:
-        return " +/- ".join(map(format_one, distribution["normal"]))
+        return " +/- ".join(_with_one_unit(map(format_one, distribution["normal"])))
     ends = distribution.get("uniform", distribution.get("log_uniform"))
-    return " to ".join(map(format_one, ends))
+    return " to ".join(_with_one_unit(map(format_one, ends)))
+
+
+def _with_one_unit(quantities: Iterable[str]) -> list[str]:
+    """Leave the unit to the last of some quantities, if they are numbers with the same one, as in "0 to 60 ms"."""
+    *earlier, last = quantities
+    unit = last.partition(" ")[2]
+    if len(earlier) < _MOST_CHOICES and all(quantity.partition(" ")[2] == unit for quantity in earlier):
+        earlier = [quantity.partition(" ")[0] if quantity[-1:].isalpha() else quantity for quantity in earlier]
+    return [*earlier, last]
 
 
 def remark_on_draws(keys: Mapping[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -80,7 +80,14 @@ def without_drawn_times(table: Table, timed_keys: frozenset[str]) -> Table:
     return put_values(table, times)
 
 
-def try_draws(draws: list[Draw], make: Callable[[DrawnValues], T]) -> list[T]:
+class Trial(NamedTuple, Generic[T]):
+    """Some values that can be drawn, and what was made of them."""
+
+    values: DrawnValues
+    result: T
+
+
+def try_draws(draws: list[Draw], make: Callable[[DrawnValues], T]) -> list[Trial[T]]:
     """Make something of a few ordinary draws, and then of the extreme ones.
 
     Raises:
@@ -91,7 +98,7 @@ def try_draws(draws: list[Draw], make: Callable[[DrawnValues], T]) -> list[T]:
     trials = {repr(values): values for values in _list_trials(draws)}
     for values in trials.values():
         try:
-            results.append(make(values))
+            results.append(Trial(values, make(values)))
         except InputError as error:
             refusals.append(error)
     if not refusals:

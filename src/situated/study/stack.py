@@ -113,7 +113,7 @@ class StackParser:
         table_in_steps = self._clock.convert_to_steps(model, table, part)
         drawn = find_drawn_part(part, table_in_steps, partial(_parse_component, part))
         if drawn:
-            component, *_ = try_draws(list(drawn.draws.values()), drawn.component)
+            component = try_draws(list(drawn.draws.values()), drawn.component)[0].result
         else:
             component = _parse_component(part, table_in_steps)
         if make_hashable_key(table_in_steps) == contents:

@@ -1,19 +1,37 @@
 """The parts of an arm whose values are drawn, and the variant of such a part that each lane gets.
 
 A variant is an ordinary bound part, with one episode's values. So an episode goes just as it would on an arm that had
-those values written out.
+those values written out. Where drawn numbers go into a stage's parameters unchanged, as most do, its lanes share one
+variant and the numbers are written over it, which is far quicker.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from situated.core.arrays import Ints, State, assign_to_lanes
+from situated.core.arrays import Floats, Ints, State, assign_to_lanes
 from situated.core.draws import Draw
 
 T = TypeVar("T")
+
+
+class Copy(NamedTuple):
+    """The entries of one of a stage's parameters that are a drawn number itself."""
+
+    draw: Draw
+    parameter: str
+    entries: Ints
+    """Their indices in the flattened parameter."""
+
+
+class _Overwrite(NamedTuple):
+    """The numbers that some lanes have drawn for a `Copy`."""
+
+    copy: Copy
+    lanes: list[int]
+    values: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +45,8 @@ class Drawing(Generic[T]):
     """The variants that were checked: a few ordinary ones, and then the extreme ones."""
     runs_alone: bool
     """Whether its variants differ in more than arrays, as the user's code does in its arguments, and share no batch."""
+    copies: tuple[Copy, ...] = ()
+    """If there are any, they are all that sets any variant apart from the first of the `trials`."""
 
     @property
     def varies(self) -> bool:
@@ -49,14 +69,19 @@ class Variants(Generic[T]):
     parts: Sequence[T]
     part_of_lane: Ints
     """Each lane's index into `parts`."""
+    overwrites: Sequence[_Overwrite] = ()
 
     def values(self, value_of: Callable[[T], Any]) -> Any:
         """Turn one value, or one tuple or vector of them, for each variant into an array with the lane last."""
         return np.array([value_of(part) for part in self.parts]).T.take(self.part_of_lane, axis=-1)
 
-    def parameters(self, parameters_of: Callable[[T], State]) -> State:
-        """Give each lane its variant's parameters."""
-        return assign_to_lanes([parameters_of(part) for part in self.parts], self.part_of_lane)
+    def parameters(self, by_part: Sequence[State]) -> State:
+        """Give each lane its own parameters, from those of each of the `parts`."""
+        state = assign_to_lanes(by_part, self.part_of_lane)
+        for copy, lanes, values in self.overwrites:
+            by_entry = state[copy.parameter].reshape(-1, len(self.part_of_lane))  # This is a view.
+            by_entry[copy.entries[:, None], lanes] = values
+        return state
 
 
 def draw_variants(by_arm: Sequence[D], arm_of_lane: Ints, seeds: Ints, tasks: Ints) -> Variants[D]:
@@ -78,14 +103,19 @@ def draw_variants(by_arm: Sequence[D], arm_of_lane: Ints, seeds: Ints, tasks: In
 
     variants: list[D] = []
     variant_of_lane = np.empty_like(arm_of_lane)
+    overwrites = []
     for part, lanes in lanes_by_part.items():
         if part.drawing is None:
             drawn = Variants([part], np.zeros(len(lanes), np.int64))
+        elif part.drawing.copies:
+            drawn = Variants(part.drawing.trials[:1], np.zeros(len(lanes), np.int64))
+            for copy in part.drawing.copies:
+                overwrites.append(_Overwrite(copy, lanes, np.array(copy.draw.values(seeds[lanes], tasks[lanes]))))
         else:
             drawn = _bind_each_draw(part.drawing, seeds[lanes], tasks[lanes])
         variant_of_lane[lanes] = len(variants) + drawn.part_of_lane
         variants += drawn.parts
-    return Variants(variants, variant_of_lane)
+    return Variants(variants, variant_of_lane, overwrites)
 
 
 def _bind_each_draw(drawing: Drawing[T], seeds: Ints, tasks: Ints) -> Variants[T]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, assign_to_lanes
+from situated.core.arrays import Floats, Ints, Mask
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
@@ -36,7 +36,7 @@ class StageRunner:
         self._has_all_channels = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
 
         aligned = self.stage.align([variant.parameters for variant in variants.parts])
-        parameters = assign_to_lanes(aligned, variants.part_of_lane)
+        parameters = variants.parameters(aligned)
         if rest is not None and isinstance(self.stage, SignalStage | AnswerStage) and not self.site.zero_is_a_kick:
             parameters["rest"] = rest[self.site.channels]
         if until is not None:

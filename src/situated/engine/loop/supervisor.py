@@ -66,9 +66,10 @@ class Supervisor:
         if self._bound_monitor is None:
             return
 
-        monitor_parameters = monitors.parameters(lambda bound: bound.monitor_parameters)
+        monitor_parameters = monitors.parameters([bound.monitor_parameters for bound in monitors.parts])
         self._monitor_state = lanes.track(self._bound_monitor.monitor.start(monitor_parameters, lanes))
-        self._operator_state = lanes.track(monitors.parameters(lambda bound: bound.operator_parameters))
+        operator_parameters = monitors.parameters([bound.operator_parameters for bound in monitors.parts])
+        self._operator_state = lanes.track(operator_parameters)
 
         self._fallback: PolicyRunner | None = None
         if self._bound_monitor.fallback:

@@ -1,6 +1,6 @@
 """Binding the stages and monitors whose values are drawn for each episode."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from situated.core.draws import Draw
 from situated.core.errors import InputError
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
-from situated.engine.loop.drawing import Drawing
+from situated.engine.loop.drawing import Copy, Drawing
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
-from situated.study.drawn import DrawnPart, DrawnValues, try_draws
+from situated.study.drawn import DrawnPart, DrawnValues, Trial, try_draws
 from situated.study.stack import NamedStage, Stack
 
 
@@ -22,7 +22,8 @@ def bind_drawn_stage(part: DrawnPart, bind: Callable[[NamedStage], BoundStage]) 
         return bind(part.component(values))
 
     draws = list(part.draws.values())
-    trials = try_draws(draws, bind_variant)
+    tried = try_draws(draws, bind_variant)
+    trials = [trial.result for trial in tried]
     # An ordinary variant stands for the others, unless only an extreme one acts or splits a step.
     typical = max(trials, key=lambda trial: (len(trial.arrivals), trial.acts))
     runs_alone = any(trial.structure != typical.structure for trial in trials)
@@ -34,8 +35,33 @@ def bind_drawn_stage(part: DrawnPart, bind: Callable[[NamedStage], BoundStage]) 
         typical,
         lateness=np.max([trial.lateness for trial in trials], axis=0),
         structure=structure,
-        drawing=Drawing(tuple(draws), bind_variant, tuple(trials), runs_alone),
+        drawing=Drawing(tuple(draws), bind_variant, tuple(trials), runs_alone, _find_copies(draws, tried)),
     )
+
+
+def _find_copies(draws: Sequence[Draw], tried: Sequence[Trial[BoundStage]]) -> tuple[Copy, ...]:
+    """Find where the drawn numbers stand in a stage's parameters, if the trials show that they change nothing else.
+
+    Only continuous draws count. Others have few variants, of which one may well have no strength.
+    """
+    varying = [draw for draw in draws if draw.varies]
+    variants = [trial.result for trial in tried]
+    shapes = {(variant.structure, variant.window, variant.lateness.tobytes()) for variant in variants}
+    if len(shapes) > 1 or not all(draw.is_continuous for draw in varying):
+        return ()
+    copies = []
+    for name in variants[0].parameters:
+        by_trial = np.array([variant.parameters[name].ravel() for variant in variants])
+        is_unexplained = (by_trial != by_trial[0]).any(axis=0)
+        for draw in varying:
+            drawn = np.array([trial.values[draw.path] for trial in tried])
+            is_copy = (by_trial == drawn[:, None]).all(axis=0)
+            is_unexplained &= ~is_copy
+            if is_copy.any():
+                copies.append(Copy(draw, name, np.flatnonzero(is_copy)))
+        if is_unexplained.any():
+            return ()
+    return tuple(copies)
 
 
 def bind_drawn_monitor(stack: Stack, bind: Callable[[Monitor, Operator], BoundMonitor]) -> BoundMonitor:
@@ -48,7 +74,7 @@ def bind_drawn_monitor(stack: Stack, bind: Callable[[Monitor, Operator], BoundMo
         return bind(components.get("monitor", stack.monitor), components.get("operator", stack.operator))
 
     draws = [draw for part in parts.values() for draw in part.draws.values()]
-    trials = try_draws(draws, bind_variant)
+    trials = [trial.result for trial in try_draws(draws, bind_variant)]
     typical = trials[0]
     runs_alone = any(trial.structure != typical.structure for trial in trials)
     structure = id(typical) if runs_alone else typical.structure
