@@ -74,6 +74,8 @@ def test_the_schema_admits_every_study_that_we_ship(study):
         ("sweep.sensor.delay = [false, { steps = 1 }]", True),
         ("sample = { count = 2, sensor.noise.std = { uniform = [0, 1] } }", True),
         ("seeds = { start = 5, count = 5 }", True),
+        ("stack.sensor.bias.offset = [{ normal = [0, 1] }]", True),
+        ("stack.sensor.noise.std = { between = [0, 1] }", False),
         ("sedes = 5", False),
         ("stack.sensor.delay.step = 2", False),
         ("stack.sensor.delay.steps = -1", False),
