@@ -37,8 +37,11 @@ class Audit:
         self.episodes = 0
         self.with_steps = 0
         self._evidence = evidence
+        self._position = evidence.position()
         self._episode_audit = EpisodeAudit(evidence, self.problems)
-        self._is_present = np.zeros(len(evidence.span()), np.bool_)
+        places = evidence.planned_episodes if evidence.is_grown else len(evidence.span())
+        self._is_present = np.zeros(places, np.bool_)
+        """By position, or in a grown run by the place among its planned positions."""
         for name, line in evidence.parts.items():
             try:
                 self._check_part(name, line)
@@ -87,15 +90,23 @@ class Audit:
         self.problems.note(episodes, ~is_planned, "the study planned no such episode")
 
         episodes = episodes.filter(is_planned)
-        positions = episodes.select(evidence.position()).to_series()
-        is_repeat = ~positions.is_first_distinct() | pl.Series(self._is_present[positions.to_numpy()])
+        places = episodes.select(self._position).to_series().to_numpy()
+        if evidence.is_grown:
+            planned = evidence.grown_positions
+            positions = places
+            places = np.searchsorted(planned, positions).clip(max=len(planned) - 1)
+            is_on_its_arm = planned[places] == positions
+            self.problems.note(episodes, pl.Series(~is_on_its_arm), "the study planned no such episode")
+            episodes = episodes.filter(is_on_its_arm)
+            places = places[is_on_its_arm]
+        is_repeat = ~pl.Series(places).is_first_distinct() | pl.Series(self._is_present[places])
         self.problems.note(episodes, is_repeat, "the episode is there more than once")
-        self._is_present[positions.to_numpy()] = True
+        self._is_present[places] = True
         return episodes
 
     def _check_holds(self, episodes: pl.DataFrame, holds: Holds) -> None:
         """Check that the episodes lie within the extents that the ledger gives for their part."""
-        positions = episodes.select(self._evidence.position()).to_series().to_numpy()
+        positions = episodes.select(self._position).to_series().to_numpy()
         is_held = np.zeros(len(positions), np.bool_)
         if holds["controller"] in self._evidence.controllers:
             lows, highs = map(np.sort, self._evidence.extents_of(holds))
@@ -135,11 +146,17 @@ class Audit:
         if evidence.seal and page.is_file() and not is_page_of(page.read_text("utf-8", "replace"), evidence.seal):
             yield f"{PAGE} is not the report of this evidence. `situated report` writes it anew."
 
+    def _count_missing(self) -> int:
+        evidence = self._evidence
+        if evidence.is_grown:
+            return int((~self._is_present).sum())
+        present = self._is_present.reshape(len(evidence.sizes), -1).sum(axis=1, dtype=np.int64)
+        return int(np.maximum(np.array(evidence.sizes) - present, 0).sum())
+
     def _check_completeness(self) -> Iterator[str]:
         """Check that the run is finished and, if it is, that it has no table which the ledger lacks."""
         evidence = self._evidence
-        present = self._is_present.reshape(len(evidence.sizes), -1).sum(axis=1, dtype=np.int64)
-        if missing := int(np.maximum(np.array(evidence.sizes) - present, 0).sum()):
+        if missing := self._count_missing():
             words = f"{missing:,} of the {evidence.planned_episodes:,} planned episodes are not there."
             if evidence.recorded_episodes < evidence.planned_episodes:
                 words += " The run is partial: repeat the command that started it."

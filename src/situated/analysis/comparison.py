@@ -21,6 +21,7 @@ from situated.analysis.pair_findings import (
 )
 from situated.analysis.pair_verdicts import add_verdicts
 from situated.analysis.paired_betting import compare_rates_by_betting
+from situated.analysis.sampling import PICKED
 from situated.analysis.sides import Both, Matched, Side, basis_of
 from situated.analysis.untried import why_idle
 from situated.core.errors import InputError
@@ -96,6 +97,8 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], question: Question) -> lis
                 raise InputError(
                     f'{side.controller} has no episodes on the arm "{side.arm}". Name arms that have some.'
                 )
+            if side.row.basis == "picked":
+                raise InputError(f'the arm "{side.arm}" cannot be compared, because {PICKED}.')
     first_sides, second_sides = zip(*pairs, strict=True)
     metrics = _comparable_metrics(first_sides[0].evidence, second_sides[0].evidence)
     names = list(_COLUMNS)

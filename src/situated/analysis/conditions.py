@@ -78,7 +78,9 @@ def _describe_episodes(evidence: Evidence) -> str:
         words = f"{format_count(len(seeds), 'seed')} ({seeds[0]} to {seeds[-1]}),"
     else:
         words = f"{format_count(len(seeds), 'seed')} ({format_list(seeds, _MOST_LISTED)}),"
-    if evidence.stops_early:
+    if evidence.is_grown:
+        words = f"on each arm some of {words}"
+    elif evidence.stops_early:
         words = f"up to {words}"
     words += f" at most {format_count(evidence.world.horizon, 'step')}"
     if evidence.world.dt:

@@ -16,8 +16,11 @@ _FURTHER_COLUMNS = {"episodes": ["last_observed"], "steps": ["step", "score", *S
 def find_arms_without_effect(evidence: Evidence, summary: Summary) -> pl.DataFrame:
     """Give the controller and arm of each row that should differ from its reference, and does not.
 
-    Traces are compared in every episode, and other signals in the episodes that were stored or run again.
+    Traces are compared in every episode, and other signals in the episodes that were stored or run again. A
+    grown run has no such row, since its arms need have no seed in common with the reference.
     """
+    if evidence.is_grown:
+        return summary.arms.select(ARM_COLUMNS).clear()
     reference, *others = evidence.manifest.arms
     judged = summary.arms.filter(pl.col("basis") != "partial", pl.col("error") < pl.col("episodes"))
     references = judged.filter(arm=reference["name"])

@@ -61,7 +61,8 @@ def gather_episodes(evidence: Evidence, arms: Sequence[tuple[str, str]], *column
 
     Returns:
         For each column, an array with the shape (arms, episodes), whose episodes come by task and seed. An arm that has
-        fewer episodes than the others has them first, and then zeros.
+        fewer episodes than the others has them first, and then zeros. So places pair the episodes only of arms that
+        have the same seeds, and `sampling_of` says which seed each has.
     """
     distinct, distinct_of_asked = np.unique(_number_arms(evidence, arms), return_inverse=True)
     row_of_arm = np.full(len(evidence.controllers) * len(evidence.arms), _NOT_ASKED_FOR)
@@ -114,7 +115,10 @@ def _locate_rows(evidence: Evidence, facts: pl.DataFrame) -> tuple[Ints, Ints]:
     """Give each episode's arm, by its place in the order of results, and its own place among that arm's episodes."""
     positions = facts.select(evidence.position()).to_series().to_numpy()
     arm_numbers, places = np.divmod(positions, evidence.per_arm)
-    if evidence.stops_early:  # Close the gaps that are left by the seeds which an arm did not run.
+    if evidence.is_grown:
+        planned = evidence.grown_positions
+        places = np.searchsorted(planned, positions) - np.searchsorted(planned, arm_numbers * evidence.per_arm)
+    elif evidence.stops_early:  # Close the gaps that are left by the seeds which an arm did not run.
         tasks, seed_places = np.divmod(places, len(evidence.seeds))
         seeds_run = np.array(evidence.sizes)[arm_numbers] // evidence.tasks
         places = tasks * seeds_run + seed_places

@@ -12,6 +12,11 @@ import polars as pl
 from situated.core.arrays import Floats, Ints, Mask
 from situated.evidence.reader import Evidence
 
+PICKED = (
+    "a search chose its seeds, so they need be no fair sample. Declare its changes as an arm of a study, and run that"
+)
+"""Why an arm whose basis is `picked` gets no test."""
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -100,6 +105,8 @@ def sampling_of(evidence: Evidence, controller: str, arm: str) -> Sampling:
             seeds = np.array(trials.seeds[first : first + size], np.int64)
         return Sampling(tasks, seeds, np.ones(size), shares_seeds(evidence))
     seeds = np.array(evidence.seeds[: size // evidence.tasks], np.int64)
+    if evidence.is_grown:  # An arm's seeds need not be the first.
+        seeds = evidence.seeds_of(arm)
     return Sampling(
         tasks=np.repeat(np.arange(evidence.tasks), len(seeds)),
         seeds=np.tile(seeds, evidence.tasks),

@@ -153,12 +153,20 @@ def _add_basis(arms: pl.DataFrame, totals: pl.DataFrame, evidence: Evidence) -> 
         .then(pl.lit("exact"))
         .when(has_one_trace & _may_ignore_seeds(totals, evidence))
         .then(pl.lit("repeated"))
+        .when(_has_picked_seeds(evidence))
+        .then(pl.lit("picked"))
         .otherwise(pl.lit("sampled"))
     )
     arms = arms.with_columns(basis=by_traces)
     arms = arms.with_columns(why_repeated=explain_repeats(evidence, arms))
     basis = pl.when(pl.col("why_repeated").is_null()).then("basis").otherwise(pl.lit("repeated"))
     return arms.with_columns(basis=basis)
+
+
+def _has_picked_seeds(evidence: Evidence) -> pl.Expr:
+    if not evidence.is_grown:
+        return pl.lit(False)
+    return pl.col("arm").is_in([arm for arm in evidence.arms if not evidence.has_first_seeds(arm)])
 
 
 def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
@@ -174,4 +182,5 @@ def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
     for controller, arms in with_one_trace.rows():
         random_arms = find_surely_random(evidence, controller, arms)
         draws_otherwise.append((pl.col("controller") == controller) & pl.col("arm").is_in(random_arms))
-    return ~pl.any_horizontal(False, *draws_otherwise)
+    with_one_seed = [arm for arm in evidence.arms if evidence.count_seeds(arm) < 2] if evidence.is_grown else []
+    return ~pl.any_horizontal(pl.col("arm").is_in(with_one_seed), *draws_otherwise)

@@ -1,10 +1,13 @@
 """The episodes and arms that say nothing about a fault, because it never acted on them."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from situated.analysis.older import allowances
 from situated.analysis.stacks import disturbances_of
 from situated.evidence.format import CLOSING
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import SUCCEEDED
 
@@ -16,21 +19,26 @@ def is_untried(evidence: Evidence) -> pl.Expr:
 
     One that had failed by then is no such episode, since it would have failed whenever the fault came.
     """
-    latest_start = _latest_start(evidence)
+    if not allowances.discounts_untried_episodes(evidence):
+        return is_untried_on([])
+    return is_untried_on(evidence.manifest.arms)
+
+
+def is_untried_on(arms: Iterable[ArmRecord]) -> pl.Expr:
+    """Do as `is_untried` does, for the episodes of some arms."""
+    latest_start = _latest_start(arms)
     if latest_start is None:
         return pl.repeat(False, pl.len())
     ran_its_course = SUCCEEDED | (pl.col("end") == "horizon")
     return ((pl.col("steps") <= latest_start) & ran_its_course).fill_null(False)
 
 
-def _latest_start(evidence: Evidence) -> pl.Expr | None:
+def _latest_start(arms: Iterable[ArmRecord]) -> pl.Expr | None:
     """Give the step on which each episode's last fault begins, or None if no episode is to count as untried."""
-    if not allowances.discounts_untried_episodes(evidence):
-        return None
     declared_starts: dict[str, int] = {}
     # For the first drawn start of each arm, the second and so on: where that arm's `realised` has it.
     drawn_places: dict[int, dict[str, int]] = {}
-    for arm in evidence.manifest.arms:
+    for arm in arms:
         if not any("start" in stage for stage in arm["stack"].values()):
             continue
         disturbances = list(disturbances_of(arm))

@@ -9,7 +9,7 @@ from situated.analysis.older import allowances
 from situated.analysis.older.runs import why_unreliable
 from situated.analysis.repeats import ONE_TRACE
 from situated.analysis.requirements import Measure, Requirement, why_tasks_are_pooled
-from situated.analysis.sampling import is_topped_up, units_per_seed
+from situated.analysis.sampling import PICKED, is_topped_up, units_per_seed
 from situated.analysis.scores import Observed, Scorer
 from situated.analysis.stats.goals import Scores
 from situated.analysis.stats.mean_tests import Decision, MeanTest
@@ -158,6 +158,8 @@ def _why_untestable(requirement: Requirement, evidence: Evidence, arm: ArmRow, o
         if arm.why_repeated is None:
             return ONE_TRACE
         return arm.why_repeated
+    if arm.basis == "picked":
+        return PICKED
     if observed.obstacle:
         return observed.obstacle
     if reason := why_unreliable(evidence):

@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -199,22 +199,66 @@ class Block:
     seeds: Sequence[int]
     all_steps: bool
     """Whether the steps of all of its episodes are stored."""
+    seeds_by_arm: tuple[Sequence[int], ...] | None = None
+    """Each arm's own seeds, in a grown run. `seeds` is then the range in which they all lie."""
+
+    @classmethod
+    def from_record(cls, number: int, record: BlockRecord) -> "Block":
+        """Read a block as the manifest stores it."""
+        seeds_by_arm = None
+        if "seeds_by_arm" in record:
+            seeds_by_arm = tuple(map(decode_seeds, record["seeds_by_arm"]))
+        return cls(number, tuple(record["arms"]), decode_seeds(record["seeds"]), record["all_steps"], seeds_by_arm)
+
+    @classmethod
+    def of_own_seeds(cls, number: int, seeds_by_arm: Mapping[str, Collection[int]], *, all_steps: bool) -> "Block":
+        """Make a block in which each arm has some distinct seeds of its own."""
+        sorted_seeds = tuple(map(_sort_seeds, seeds_by_arm.values()))
+        first = min(seeds[0] for seeds in sorted_seeds)
+        last = max(seeds[-1] for seeds in sorted_seeds)
+        return cls(number, tuple(seeds_by_arm), range(first, last + 1), all_steps, sorted_seeds)
 
     @cached_property
     def places(self) -> dict[str, int]:
         """Each arm's place in `arms`, by name."""
         return {name: place for place, name in enumerate(self.arms)}
 
+    def seeds_of(self, arm: str) -> Sequence[int]:
+        """Give the seeds that it has for one of its arms."""
+        if self.seeds_by_arm is None:
+            return self.seeds
+        return self.seeds_by_arm[self.places[arm]]
+
+    def count_runs(self) -> int:
+        """Count its episodes for one controller in one task."""
+        if self.seeds_by_arm is None:
+            return len(self.arms) * len(self.seeds)
+        return sum(map(len, self.seeds_by_arm))
+
     def declared(self) -> BlockRecord:
         """Give the block as the manifest stores it."""
-        return {"arms": list(self.arms), "seeds": encode_seeds(self.seeds), "all_steps": self.all_steps}
+        record: BlockRecord = {"arms": list(self.arms), "seeds": encode_seeds(self.seeds), "all_steps": self.all_steps}
+        if self.seeds_by_arm is not None:
+            record["seeds_by_arm"] = list(map(encode_seeds, self.seeds_by_arm))
+        return record
+
+
+def _sort_seeds(seeds: Collection[int]) -> Sequence[int]:
+    """Put distinct seeds in order, as a range if they are consecutive."""
+    covering = range(min(seeds), max(seeds) + 1)
+    if len(covering) == len(seeds):
+        return covering
+    return sorted(seeds)
 
 
 def count_seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
     """Count the seeds that the `blocks` plan for each arm."""
     counts = Counter[str]()
     for block in blocks:
-        counts.update(dict.fromkeys(block.arms, len(block.seeds)))
+        if block.seeds_by_arm is None:
+            counts.update(dict.fromkeys(block.arms, len(block.seeds)))
+        else:
+            counts.update(dict(zip(block.arms, map(len, block.seeds_by_arm), strict=True)))
     return counts
 
 

@@ -1,10 +1,12 @@
 """Which episodes a folder's evidence plans, what they are called, and where each stands in the order of results.
 
 That order is by controller, arm, task and seed. An episode's **position** is its number in it, as if every arm had all
-of the seeds. A **span** is a range of positions.
+of the seeds. A **span** is a range of positions. In a **grown** run each arm has any seeds of its own, so most
+positions stand for no episode.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,7 @@ class EpisodeIndex(Store):
         super().__init__(folder, earlier)
         try:
             self._read_plan()
-        except (LookupError, TypeError, AttributeError):
+        except (LookupError, TypeError, ValueError, AttributeError):
             raise self.damage_error(f"{MANIFEST} lacks a part of the format") from None
         try:
             fault = next(self._find_miscounts(), None)
@@ -55,12 +57,11 @@ class EpisodeIndex(Store):
         self.seeds = decode_seeds(self.study.seeds)
         self.per_arm = self.tasks * len(self.seeds)
         """How many positions each arm of each controller takes."""
-        self.blocks = [
-            Block(number, tuple(block["arms"]), decode_seeds(block["seeds"]), block["all_steps"])
-            for number, block in enumerate(manifest.blocks)
-        ]
-        self.stops_early = self.study.stop_early
-        """Whether an arm may have only the first seeds, because interim analyses decided how many it got."""
+        self.blocks = [Block.from_record(number, record) for number, record in enumerate(manifest.blocks)]
+        self.is_grown = manifest.is_grown
+        """Whether a search chose each arm's seeds, which need not be the first."""
+        self.stops_early = self.study.stop_early or self.is_grown
+        """Whether an arm may have only some seeds, because interim analyses decided how many it got."""
         self.sizes = self._count_planned_episodes()
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned_episodes = sum(self.sizes)
@@ -76,16 +77,41 @@ class EpisodeIndex(Store):
     def _find_miscounts(self) -> Iterator[str]:
         blocks = None if self.log else self.blocks
         yield from find_miscounts(self.parts, blocks, self.tasks)
+        if self.is_grown and not all(map(self._lies_within_study, self.blocks)):
+            yield f"{MANIFEST} plans episodes on arms or seeds that its study lacks"
         if self.recorded_episodes > self.planned_episodes:
             yield f"{LEDGER} counts {self.recorded_episodes:,} episodes, and {self.planned_episodes:,} were planned"
+
+    def _lies_within_study(self, block: Block) -> bool:
+        ends = (block.seeds_of(arm)[end] for arm in block.arms for end in (0, -1))
+        return all(arm in self.declared_arms for arm in block.arms) and all(seed in self.seeds for seed in ends)
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
         return not self.stops_early and sum(arm in block.places for block in self.blocks) > 1
 
     def count_seeds(self, arm: str) -> int:
-        """Count the seeds that are planned for an arm. They are the first of the study's."""
+        """Count the seeds that are planned for an arm."""
         return self.sizes[self._arm_places[arm]] // self.tasks
+
+    def seeds_of(self, arm: str) -> Ints:
+        """Give the seeds that are planned for an arm of a run, in rising order."""
+        if self.is_grown:
+            return self._grown_seeds[arm]
+        return np.array(self.seeds[: self.count_seeds(arm)], np.int64)
+
+    @cached_property
+    def _grown_seeds(self) -> dict[str, Ints]:
+        seeds_by_arm: dict[str, list[int]] = {arm: [] for arm in self.arms}
+        for block in self.blocks:
+            for arm in block.arms:
+                seeds_by_arm[arm].extend(block.seeds_of(arm))
+        return {arm: np.sort(np.array(seeds, np.int64)) for arm, seeds in seeds_by_arm.items()}
+
+    def has_first_seeds(self, arm: str) -> bool:
+        """Whether an arm's seeds are the first of the study's. Any others may have been picked for how they go."""
+        count = self.count_seeds(arm)
+        return not self.is_grown or not count or int(self.seeds_of(arm)[-1]) == self.seeds[count - 1]
 
     @property
     def is_uneven(self) -> bool:
@@ -118,10 +144,13 @@ class EpisodeIndex(Store):
     def resolve_episode(
         self, controller: str | None, arm: str | None, task: int | str | None, seed: int | None
     ) -> EpisodeKey:
-        """Identify one episode. A task goes by its name or its number, and the task and seed default to the first."""
+        """Identify one episode. A task goes by its name or its number. It and the seed default to the arm's first."""
         task = self._resolve_task(task)
-        seed = self._resolve_seed(seed)
-        return EpisodeKey(self.resolve_controller(controller), self.resolve_arm(arm), task, seed)
+        key_seed = self._resolve_seed(seed)
+        key = EpisodeKey(self.resolve_controller(controller), self.resolve_arm(arm), task, key_seed)
+        if seed is None and self.is_grown and self.count_seeds(key.arm):
+            return key._replace(seed=int(self.seeds_of(key.arm)[0]))
+        return key
 
     def _resolve_task(self, task: int | str | None) -> int:
         if task is None:
@@ -159,6 +188,28 @@ class EpisodeIndex(Store):
         arm_start: pl.Expr = (controller * len(self.arms) + arm) * self.per_arm
         return arm_start + pl.col("task") * len(self.seeds) + seed
 
+    @cached_property
+    def grown_positions(self) -> Ints:
+        """The position of each episode that a grown run plans, in rising order."""
+        task_starts = len(self.seeds) * np.arange(self.tasks)[:, None]
+        positions = []
+        for controller in self.controllers:
+            for arm in self.arms:
+                first_position = self.span(controller, arm).start
+                positions.append((first_position + task_starts + (self.seeds_of(arm) - self.seeds[0])).ravel())
+        return np.concatenate(positions)
+
+    def cut_into_pages(self, span: range, size: int) -> Iterator[range]:
+        """Cut a span into spans that each have at most `size` episodes."""
+        if not self.is_grown:
+            for first in range(span.start, span.stop, size):
+                yield range(first, min(first + size, span.stop))
+            return
+        first, stop = np.searchsorted(self.grown_positions, [span.start, span.stop]).tolist()
+        for place in range(first, stop, size):
+            positions = self.grown_positions[place : min(place + size, stop)]
+            yield range(int(positions[0]), int(positions[-1]) + 1)
+
     def span(self, controller: str | None = None, arm: str | None = None) -> range:
         """Give the positions of all episodes, of one controller's, or of one arm's among those."""
         if controller is None:
@@ -177,10 +228,15 @@ class EpisodeIndex(Store):
     def extents_of(self, holds: Holds) -> tuple[Ints, Ints]:
         """Give the first and the last position on each arm of a chunk, from the `Holds` of its line in the ledger."""
         block = self.blocks[holds["block"]]
+        arms = [block.arms[place] for place in holds["arms"]]
+        arm_starts = np.array([self.span(holds["controller"], arm).start for arm in arms])
+        if block.seeds_by_arm is not None:  # These are the extents of all that the block has on each arm.
+            first_places = [self._place_in_arm(0, block.seeds_of(arm)[0]) for arm in arms]
+            last_places = [self._place_in_arm(self.tasks - 1, block.seeds_of(arm)[-1]) for arm in arms]
+            return arm_starts + first_places, arm_starts + last_places
         first, stop = holds["episodes"]
         first_place = self._place_of_block_episode(block, first)
         last_place = self._place_of_block_episode(block, stop - 1)
-        arm_starts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
         return arm_starts + first_place, arm_starts + last_place
 
     def _place_of_block_episode(self, block: Block, episode: int) -> int:

@@ -120,8 +120,11 @@ def _fits_plan(line: LedgerLine, blocks: Sequence[Block], tasks: int) -> bool:
     holds = line["holds"]
     block = blocks[holds["block"]]
     first, stop = holds["episodes"]
-    if not 0 <= first < stop <= tasks * len(block.seeds):
-        return False
     if not all(arm in range(len(block.arms)) for arm in holds["arms"]):
+        return False
+    if block.seeds_by_arm is not None:
+        planned = tasks * sum(len(block.seeds_by_arm[arm]) for arm in holds["arms"])
+        return 0 <= first < stop <= planned and line["episodes"] == stop - first
+    if not 0 <= first < stop <= tasks * len(block.seeds):
         return False
     return line["episodes"] == len(holds["arms"]) * (stop - first)

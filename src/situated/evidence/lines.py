@@ -11,14 +11,17 @@ MANIFEST_PART = "manifest"
 
 
 class Holds(TypedDict):
-    """Which episodes a chunk holds: the same ones on some arms of one block."""
+    """Which episodes a chunk holds, on some arms of one block."""
 
     block: int
     controller: str
     arms: list[int]
     """The indices of the chunk's arms among those of the block."""
     episodes: list[int]
-    """The first episode, and one past the last. A block's episodes are numbered by task and then seed."""
+    """The first episode, and one past the last. A block's episodes are numbered by task and then seed.
+
+    Where each arm has seeds of its own, the numbers run on from one of the chunk's arms to the next.
+    """
 
 
 class LedgerLine(TypedDict, total=False):

@@ -187,6 +187,8 @@ class BlockRecord(TypedDict):
     arms: list[str]
     seeds: Any
     all_steps: bool
+    seeds_by_arm: NotRequired[list[Any]]
+    """Given if each arm has only some of those seeds, as in a round of a scan."""
 
 
 class StudySource(Record):
@@ -265,6 +267,11 @@ class Manifest(Record):
     source: StudySource | None = None
     imported: LogSource | None = None
     rescored: Lineage | None = None
+
+    @property
+    def is_grown(self) -> bool:
+        """Whether it is of a run that grew round by round, so that each arm has any seeds of its own."""
+        return any("seeds_by_arm" in block for block in self.blocks)
 
     def fingerprints(self) -> dict[str, Fingerprint]:
         """Give the fingerprint of each controller, and those of the world, the stack and the rule.

@@ -22,6 +22,7 @@ _ERROR_COLUMNS = ("reason", "first_reason", "twin_reason")
 """The columns that hold what users' code has raised."""
 _LABEL_COLUMNS = ("episode", "claimed", "undecided")
 """The columns that may quote a log: a trial's name, the outcome that it claims, and why it could not be scored."""
+_TEXT_COLUMNS = {*_ERROR_COLUMNS, *_LABEL_COLUMNS, *ARM_COLUMNS}
 _PATH_MARKS = r"[/\\=]"
 """What such a text must have to be private: a slash of a path or a URL, or the sign in `token=...`."""
 _UNHASHED = "hidden"
@@ -149,9 +150,10 @@ def _find_study_folder(evidence: Path, route: str, file: str | None) -> Path:
 
 def public_rows(rows: pl.DataFrame, privacy: Privacy) -> pl.DataFrame:
     """Make public the texts in a table of episodes or steps."""
-    text_columns = [name for name, dtype in rows.schema.items() if dtype == pl.String]
-    for column in text_columns:
+    for column in filter(_TEXT_COLUMNS.__contains__, rows.columns):
         texts = rows[column]
+        if texts.dtype != pl.String or texts.null_count() == rows.height:
+            continue
         if column in _ERROR_COLUMNS:
             rows = _replace_texts(rows, texts.drop_nulls(), privacy.hide_in_error)
         elif column in _LABEL_COLUMNS:

@@ -1,6 +1,6 @@
 """The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Literal
@@ -29,6 +29,7 @@ from situated.evidence.lines import LedgerLine
 from situated.evidence.public import public_rows
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.store import Store
+from situated.evidence.table_cache import TableCache
 
 _ROWS_AT_ONCE = 250_000
 """The most episodes that are read at once."""
@@ -54,11 +55,16 @@ class Evidence(EpisodeIndex):
         earlier: An earlier reading of it, which saves parsing a large manifest again if that has not changed.
         in_rounds: Whether it is of an experiment that is still going. Its evidence counts as complete before the
             last checks, which come after the last round.
+        tables: The tables of a grown run that are in memory already.
     """
 
-    def __init__(self, folder: Path, earlier: Store | None = None, *, in_rounds: bool = False) -> None:
+    def __init__(
+        self, folder: Path, earlier: Store | None = None, *, in_rounds: bool = False, tables: TableCache | None = None
+    ) -> None:
         super().__init__(folder, earlier)
         self._in_rounds = in_rounds
+        self._tables = TableCache() if tables is None else tables
+        self._is_narrowed = False
         self._completes_facts = older.lacks_ending_facts(self.manifest)
         self._extents_by_file: dict[str, tuple[Ints, Ints]] = {}
 
@@ -69,6 +75,17 @@ class Evidence(EpisodeIndex):
         unchanged = copy(self)
         unchanged._completes_facts = False
         return unchanged
+
+    def narrow_to(self, seeds_by_arm: Mapping[str, Collection[int]]) -> "Evidence":
+        """Give a view of a grown run that plans only these of its episodes, and whose whole tables have no others."""
+        narrowed = copy(self)
+        vars(narrowed).pop("grown_positions", None)
+        narrowed._grown_seeds = {arm: np.array(sorted(seeds_by_arm.get(arm, ())), np.int64) for arm in self.arms}
+        narrowed.sizes = [self.tasks * len(seeds) for seeds in narrowed._grown_seeds.values()] * len(self.controllers)
+        narrowed.planned_episodes = sum(narrowed.sizes)
+        narrowed.recorded_episodes = narrowed.planned_episodes
+        narrowed._is_narrowed = True
+        return narrowed
 
     # The evidence as a whole.
 
@@ -152,12 +169,26 @@ class Evidence(EpisodeIndex):
         data = self.read_checked(name)
         absent = {column for column in columns if column.removeprefix("twin_") in _OPTIONAL_COLUMNS}
         try:
+            whole_table = self._recall_table(name, data)
+            if whole_table is not None:
+                absent.difference_update(whole_table.columns)
+                return whole_table[[column for column in columns if column not in absent]], absent
             if absent:
                 absent.difference_update(pl.read_parquet_schema(data))
             rows = pl.read_parquet(data, columns=[column for column in columns if column not in absent])
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             raise self.damage_error(f"{name} is not a table of this format") from None
         return rows, absent
+
+    def _recall_table(self, name: str, data: bytes) -> pl.DataFrame | None:
+        """Give all of a file of a grown run's episodes, which is parsed only once while there is room to keep it."""
+        if not self.is_grown or not name.startswith("episodes/"):
+            return None
+        table = self._tables.get(self.checksums[name])
+        if table is None and self._tables.has_room:
+            table = pl.read_parquet(data)
+            self._tables.add(self.checksums[name], table)
+        return table
 
     def _check_rows(self, name: str, rows: pl.DataFrame) -> None:
         """Check a file's types against the format, and its number of episodes against the ledger."""
@@ -199,7 +230,15 @@ class Evidence(EpisodeIndex):
         starts, stops = np.array(bounds).T
         for name in self.list_files(table):
             if spans is None or self._may_overlap(name, starts, stops):
-                yield self.read(name, columns)
+                yield self._read_planned(name, columns)
+
+    def _read_planned(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
+        """Read a file, without any rows that a narrowed view leaves out."""
+        rows = self.read(name, columns)
+        if not self._is_narrowed:
+            return rows
+        positions = self.read(name, tuple(KEY_COLUMNS)).select(self.position()).to_series().to_numpy()
+        return rows.filter(np.isin(positions, self.grown_positions))
 
     def _may_overlap(self, file: str, starts: Ints, stops: Ints) -> bool:
         """Whether a file may have rows in the spans with these sorted `starts` and `stops`."""
@@ -251,13 +290,12 @@ class Evidence(EpisodeIndex):
         order = ["position"] if table == "episodes" else ["position", "step"]
         if span is None:
             span = self.span()
-        size = self._episodes_at_once(table)
+        position = self.position()
         yield pl.DataFrame(schema=schema)
-        for first in range(span.start, span.stop, size):
-            page = range(first, min(first + size, span.stop))
+        for page in self.cut_into_pages(span, self._episodes_at_once(table)):
             is_in_page = pl.col("position").is_between(page[0], page[-1])
             files = self.read_files(table, tuple(schema), [page])
-            rows = pl.concat(file.with_columns(position=self.position()).filter(is_in_page) for file in files)
+            rows = pl.concat(file.with_columns(position=position).filter(is_in_page) for file in files)
             if rows.height:
                 yield rows.sort(order).drop("position")
 

@@ -11,18 +11,21 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from situated.core.component import Table
 from situated.core.errors import InputError
 from situated.core.paths import format_path
 from situated.core.privacy import Privacy
 from situated.core.writing import writing_evidence
 from situated.evidence.clearing import OldEvidence, remove_page, remove_paths
 from situated.evidence.folders import holds_evidence, was_only_begun
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum
 from situated.evidence.layout import DRAFT, STAGED, table_files
 from situated.evidence.ledger import TAIL_BYTES, compute_seals, read_seal, seal_line
 from situated.evidence.lines import MANIFEST_PART, LedgerLine
 from situated.evidence.manifest import Manifest
+from situated.evidence.manifest_text import GrowingText, to_json_text
 from situated.evidence.public import encode_routes, privacy_of, public_manifest, public_rows
+from situated.evidence.table_cache import TableCache
 
 _CHECKSUM_DIGITS_IN_A_NAME = 8
 
@@ -34,14 +37,24 @@ class Writer:
         folder: The folder to write.
         privacy: The study's private values. By default they are found in the manifest.
         kept_in: The folder to which the evidence will be moved, if it is only built here. Routes start from there.
+        tables: Where to keep the episodes that it writes, so that a reader need not parse their files.
     """
 
-    def __init__(self, folder: Path, privacy: Privacy | None = None, *, kept_in: Path | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        privacy: Privacy | None = None,
+        *,
+        kept_in: Path | None = None,
+        tables: TableCache | None = None,
+    ) -> None:
         self.folder = folder
         self.privacy = Privacy() if privacy is None else privacy
         self._knows_study = privacy is not None
         self._kept_in = folder if kept_in is None else kept_in
         self._ledger_end = _read_end_of_ledger(folder)
+        self._tables = tables
+        self._growing_text = GrowingText(self.privacy, self._make_public)
 
     def begin(self, manifest: Manifest, inputs: Collection[Path] = (), *, keeps_sides: bool = False) -> None:
         """Start new evidence in place of any that is there.
@@ -119,21 +132,30 @@ class Writer:
         """Give the bytes of the public manifest's file, and its line for the ledger."""
         if not self._knows_study:
             self.privacy = privacy_of(manifest)
+        if self._knows_study and manifest.is_grown:
+            text = self._growing_text.encode(manifest).encode()
+        else:
+            text = to_json_text(self._make_public(manifest)).encode()
+        return text, {"part": MANIFEST_PART, "files": {MANIFEST: checksum(text)}, "public": True}
+
+    def _make_public(self, manifest: Manifest) -> Table:
+        """Give the keys of the manifest's file."""
         manifest = public_manifest(manifest, self.privacy)
         if manifest.source:
             manifest = manifest.model_copy(
                 update={"source": encode_routes(manifest.source, self.privacy, self._kept_in)}
             )
-        keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
-        text = json.dumps(encode(keys, {}), allow_nan=False).encode()
-        return text, {"part": MANIFEST_PART, "files": {MANIFEST: checksum(text)}, "public": True}
+        return {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
 
     def _write_table(self, table: str, part: str, rows: pl.DataFrame) -> tuple[str, str]:
         """Write a part's rows of one table, and give the file's name and checksum."""
         buffer = io.BytesIO()
-        public_rows(rows, self.privacy).write_parquet(buffer, compression="lz4")
+        rows = public_rows(rows, self.privacy)
+        rows.write_parquet(buffer, compression="lz4")
         data = buffer.getvalue()
         digest = checksum(data)
+        if self._tables and table == "episodes":
+            self._tables.add(digest, rows)
         # With the checksum in its name, it leaves an earlier file of the part whole until this one counts.
         name = f"{table}/{part}.{digest[:_CHECKSUM_DIGITS_IN_A_NAME]}.parquet"
         (self.folder / table).mkdir(exist_ok=True)

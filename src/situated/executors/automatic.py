@@ -1,8 +1,8 @@
 """The default executor: jobs run in this process, until those that are left would gain from workers.
 
 A job is a chunk of episodes, or a part of one. A probe is a small job that both this process and a worker run, to check
-that they get the same episodes. `Workers` is the executor that uses worker processes for one set of jobs, and the
-`Crew` keeps those processes alive for the whole command.
+that they get the same episodes. `Workers` is the executor that uses worker processes for one plan, and the `Crew` keeps
+those processes alive for the whole command. A round is one call of `run`.
 """
 
 import math
@@ -46,6 +46,8 @@ class _Pace:
     seconds: float = 0.0
     seconds_per_episode: float = math.inf
     """The lowest time per episode of any job so far. A mean would include the warm-up of the first job."""
+    shareable_seconds: float = 0.0
+    """About how long the episodes took in the earlier rounds that had several jobs. As much again may be to come."""
 
     def add(self, job: Job, seconds: float) -> None:
         self.jobs += 1
@@ -65,26 +67,28 @@ class Automatic(InProcess):
     def __init__(self, plan: Plan, crew: Crew) -> None:
         super().__init__(plan)
         self._crew = crew
+        self._pace = _Pace()
+        self._workers: Workers | None = None
+        self._have_workers_failed = False
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
         waiting = {id(job): job for job in jobs}
         total = sum(job.size for job in jobs)
         done = 0
-        pace = _Pace()
-        may_hand_over = self._may_hand_over()
+        pace = self._pace
         while waiting:
             progress_from_here = offset_progress(progress, done)
             worker_count = 0
-            if may_hand_over:
+            if self._may_hand_over():
                 worker_count = self._count_useful_workers(pace, jobs_left=len(waiting), episodes_left=total - done)
 
             if worker_count > 1:
-                may_hand_over = False  # Whatever the workers leave undone is run here.
                 with suppress(InputError):  # If workers cannot run the study, this process still can.
                     for job, records in self._run_in_workers(worker_count, list(waiting.values()), progress_from_here):
                         del waiting[id(job)]
                         done += job.size
                         yield job, records
+                self._have_workers_failed = bool(waiting)  # What they leave undone is run here, as is all that follows.
             else:
                 job = waiting.pop(next(iter(waiting)))
                 # The time spans the `yield`, so it includes the caller's handling of the records.
@@ -92,16 +96,19 @@ class Automatic(InProcess):
                 yield job, run_job(self.plan, job, progress_from_here)
                 pace.add(job, time.monotonic() - started)
                 done += job.size
+        if len(jobs) > 1 and pace.jobs:
+            pace.shareable_seconds += pace.seconds_per_episode * total
 
     def _may_hand_over(self) -> bool:
         """Say whether workers may be used. Any of these keeps the run in this process.
 
+        - Workers have been tried, and could not run the study or did not agree with this process.
         - The study sets `lanes`, which limits the episodes in flight. Each worker would run that many of its own.
         - A controller is not `repeatable`, so no probe could show that a worker agrees with this process.
         - A controller is `remote`: a server that takes no seed and no reset, which all the workers would share.
         - A controller must run `one_at_a_time`, since its episodes share state. Each worker would have its own copy.
         """
-        if self.plan.study.lanes:
+        if self._have_workers_failed or self.plan.study.lanes:
             return False
         return all(
             repeatability.repeatable and not repeatability.remote and not repeatability.one_at_a_time
@@ -113,7 +120,7 @@ class Automatic(InProcess):
         if self._crew.is_trusted:  # Its workers passed the probes earlier, so there is no start-up to pay for.
             count = jobs_left
         elif pace.is_known:
-            seconds_left = pace.seconds_per_episode * episodes_left
+            seconds_left = pace.seconds_per_episode * episodes_left + pace.shareable_seconds
             count = min(jobs_left, int(seconds_left / _SECONDS_FOR_EACH_WORKER))
         else:
             return 0
@@ -130,7 +137,10 @@ class Automatic(InProcess):
         probes = [] if self._crew.is_trusted else _choose_probes(jobs)
         expected = {id(probe): self._run_probe(probe) for probe in probes}
         held_back: list[tuple[Job, Records]] = []
-        with closing(Workers(self.plan, count, _NO_TIME_LIMIT, self._crew)) as workers:
+        if self._workers is None:  # It is kept, since workers plan the study again for each new one.
+            self._workers = Workers(self.plan, count, _NO_TIME_LIMIT, self._crew)
+        self._workers.count = count
+        with closing(self._workers) as workers:
             for job, records in workers.run([*probes, *jobs], progress):
                 if id(job) not in expected:
                     held_back.append((job, records))

@@ -17,7 +17,7 @@ from situated.core.notices import send_warning
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records
 from situated.evidence.origin import describe_environment, list_environment_differences
-from situated.executors.base import InProcess, Job, Progress, WorkerLost
+from situated.executors.base import Executor, InProcess, Job, Progress, WorkerLost
 from situated.executors.cluster_worker import Order, fulfil, release
 from situated.executors.process import Crew
 from situated.executors.shipping import StudyBundle
@@ -94,16 +94,19 @@ class Cluster(Pool):
         self._client = client
         self._time_limit = time_limit
         self._crew = crew
-        self._run_id = uuid.uuid4().hex
-        # The user's code must not share a process with Dask's client.
-        has_code = any(group.runs_user_code for group in plan.groups)
-        self._local = Workers(plan, 1, time_limit, crew) if has_code else InProcess(plan)
+        self._run_id = ""
+        self._bundled_files = 0
+        self._local: Executor = InProcess(plan)
         self._task_of_future: dict[Any, Task] = {}
         self._bundle_future: Any = None
         self._thread_count = -1
         self._counted_at = -math.inf
 
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        # The user's code must not share a process with Dask's client. An arm that is added may be the first with any.
+        has_code = any(group.runs_user_code for group in self.plan.groups)
+        if has_code and not isinstance(self._local, Workers):
+            self._local = Workers(self.plan, 1, self._time_limit, self._crew)
         return self._local.call(function, *arguments, **keywords)
 
     def _has_room(self) -> bool:
@@ -117,7 +120,10 @@ class Cluster(Pool):
         return len(self._task_of_future) < 2 * self._thread_count + 2
 
     def _hand_out(self, task: Task) -> None:
-        if self._bundle_future is None:
+        named_files = len(self.plan.code.named_files)
+        if self._bundle_future is None or named_files > self._bundled_files:  # An arm that is added may name a file.
+            self._run_id = uuid.uuid4().hex
+            self._bundled_files = named_files
             bundle = StudyBundle.of(self.plan)
             with warnings.catch_warnings(action="ignore"):  # Dask warns of the bundle's size.
                 self._bundle_future = self._client.submit(partial(_same, bundle), key=f"situated-study-{self._run_id}")

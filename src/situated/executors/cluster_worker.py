@@ -13,8 +13,8 @@ from typing import NamedTuple
 from situated.core.errors import InputError
 from situated.evidence.origin import Environment, describe_environment
 from situated.executors.base import JobAddress, WorkerLost
-from situated.executors.messages import Answer
-from situated.executors.process import Known, Process
+from situated.executors.messages import Answer, Known
+from situated.executors.process import Process
 from situated.executors.shipping import StudyBundle, pickle_for_workers
 from situated.executors.workers import SECONDS_BETWEEN_POLLS
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from situated.core.component import Table
 from situated.evidence.repeatability import Repeatability
 from situated.executors.base import JobAddress
 
@@ -10,12 +11,19 @@ Work = JobAddress | Callable[..., Any]
 """A job to run, or a function to call with the plan."""
 
 
-class Request(NamedTuple):
-    """What the owner asks of a worker, with what the owner has learnt since the plan was made."""
+class Known(NamedTuple):
+    """What the owner has learnt, and added, since the plan was made."""
 
-    work: Work
     repeatability: dict[str, Repeatability]
     seeds: Sequence[int]
+    added_arms: dict[str, Table]
+
+
+class Request(NamedTuple):
+    """What the owner asks of a worker."""
+
+    work: Work
+    known: Known
 
 
 class Answer(NamedTuple):

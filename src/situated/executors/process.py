@@ -8,15 +8,12 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
 
 from situated.core.errors import InputError
 from situated.evidence.format import LOST_WORKER_REASON
-from situated.evidence.repeatability import Repeatability
 from situated.executors.base import WorkerLost
-from situated.executors.messages import Answer, Report, Request, Work
+from situated.executors.messages import Answer, Known, Report, Request, Work
 from situated.executors.worker import may_have_children, serve
 
 _SECONDS_TO_START = 600.0
@@ -28,13 +25,6 @@ _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_
 _SIGNAL_OF_EXIT_CODE = {-number: number.name for number in signal.Signals}
 
 _start_lock = threading.Lock()
-
-
-class Known(NamedTuple):
-    """What the owner has learnt since the plan was made."""
-
-    repeatability: dict[str, Repeatability]
-    seeds: Sequence[int]
 
 
 class Process:
@@ -80,7 +70,7 @@ class Process:
         self._allow(max(_SECONDS_TO_START, self._time_limit))
         # The request is pickled by itself, so that the worker can open the plan before it unpickles that.
         with suppress(OSError):  # It has died, which `poll` will find.
-            request = cloudpickle.dumps(Request(work, known.repeatability, known.seeds))
+            request = cloudpickle.dumps(Request(work, known))
             self.pipe.send_bytes(cloudpickle.dumps((new_opener, request)))
 
     def poll(self) -> Answer | None:

@@ -16,6 +16,7 @@ import cloudpickle
 
 from situated.core.errors import InputError
 from situated.engine.loop.batch import Hooks
+from situated.engine.plan.growth import add_arms
 from situated.executors.base import WorkerPlan
 from situated.executors.messages import Answer, Report, Request
 
@@ -96,11 +97,13 @@ def _meet_requests(pipe: Connection, plan_context: ExitStack) -> None:
             open_plan = cloudpickle.loads(pickled_opener)
             plan = plan_context.enter_context(open_plan(Hooks(on_step=heartbeat.beat)))
             worker_plan = WorkerPlan(plan)
-            heartbeat.is_planned = True
 
         request: Request = cloudpickle.loads(pickled_request)
-        plan.repeatability = request.repeatability
-        plan.seeds = request.seeds
+        plan.repeatability = request.known.repeatability
+        plan.seeds = request.known.seeds
+        heartbeat.is_planned = False  # A new arm may open a world, which has no time limit.
+        add_arms(plan, request.known.added_arms)
+        heartbeat.is_planned = True
         heartbeat.begin_request()
         try:
             if callable(request.work):

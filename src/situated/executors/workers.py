@@ -19,8 +19,8 @@ from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, concatenate_records
 from situated.evidence.format import STEPS
 from situated.executors.base import Executor, Job, Progress, WorkerLost
-from situated.executors.messages import Answer, Work
-from situated.executors.process import Crew, Known, Process
+from situated.executors.messages import Answer, Known, Work
+from situated.executors.process import Crew, Process
 from situated.executors.shipping import pickle_local_opener
 
 R = TypeVar("R")
@@ -95,7 +95,7 @@ class Pool(Executor):
 
     @property
     def _known(self) -> Known:
-        return Known(self.plan.repeatability, self.plan.seeds)
+        return Known(self.plan.repeatability, self.plan.seeds, self.plan.added_arms)
 
     def _unwrap(self, answer: Answer) -> Any:
         """Merge what a worker has learnt into the plan, and give the value of its answer."""
@@ -139,7 +139,7 @@ class Workers(Pool):
     def __init__(self, plan: Plan, count: int, time_limit: float, crew: Crew) -> None:
         super().__init__(plan)
         self._opener = pickle_local_opener(plan)
-        self._count = count
+        self.count = count
         self._time_limit = time_limit
         self._idle = crew.idle
         self._busy: dict[Process, Any] = {}
@@ -152,7 +152,7 @@ class Workers(Pool):
         worker.send(self._opener, self._known, work)
 
     def _has_room(self) -> bool:
-        return len(self._busy) < self._count
+        return len(self._busy) < self.count
 
     def _hand_out(self, task: Task) -> None:
         self._assign(task, task.piece.address)
@@ -184,7 +184,8 @@ class Workers(Pool):
                 return value
 
     def close(self) -> None:
-        for worker in self._busy:
+        while self._busy:
+            worker, _ = self._busy.popitem()
             worker.stop()
 
 

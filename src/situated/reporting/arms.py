@@ -26,7 +26,7 @@ OUTCOME_HEADERS = {
 """The outcomes' names, short enough for a terminal."""
 
 _ALWAYS_SHOWN = ("autonomous", "assisted", "failure")
-_WHY_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "partial": "partial"}
+_WHY_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "picked": "picked", "partial": "partial"}
 """The word that replaces a missing interval, by the arm's `basis`."""
 _ROOM_FOR_NAMES = 24
 """The most room that is kept for the arms' names, in deciding whether their returns fit in the same table."""

@@ -18,8 +18,14 @@ from situated.evidence.reader import Evidence
 from situated.study import files
 from situated.study.declaration import Declaration
 from situated.study.provenance import Provenance, find_private_values, with_private_values, without_names
+from situated.study.seeds import DEFAULT_SEEDS
 
 _MOST_MISSING_NAMED = 4
+
+
+def declare_trial_seeds(first_seed: int) -> Table:
+    """Give the `seeds` with which a grown run's study is planned. Only trials use them, since blocks have their own."""
+    return {"start": first_seed, "count": len(DEFAULT_SEEDS)}
 
 
 def restore_study_keys(evidence: Evidence) -> Table:
@@ -96,5 +102,7 @@ def _declare(evidence: Evidence, file: str | None, folder: Path, privacy: Privac
             "folder, and repeat any --set that it was run with."
         )
     privacy.learn(keys)
+    if evidence.is_grown:
+        keys["seeds"] = declare_trial_seeds(evidence.seeds[0])
     with prefix_errors(evidence.folder):
         return Declaration(keys, file, folder, Provenance(privacy))

@@ -159,7 +159,9 @@ def _undermines_records(
         has_exact_arms = not summary.arms.filter(controller=name, basis="exact").is_empty()
         if has_exact_arms and repeatability.undeclared_randomness and not at_start.undeclared_randomness:
             return True
-    return len(plan.seeds) != len(evidence.seeds)
+        if evidence.is_grown and at_start.repeatable and not repeatability.repeatable:
+            return True  # Its search has trusted episodes that may be a replay.
+    return not evidence.is_grown and len(plan.seeds) != len(evidence.seeds)
 
 
 def _list_new_warnings(plan: Plan, evidence: Evidence) -> list[str]:

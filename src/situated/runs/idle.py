@@ -50,11 +50,13 @@ def find_idle_faults(plan: Plan, evidence: Evidence, suspects: Collection[str]) 
     """
     # Side folders, and experiments other than `margin`, say by themselves what had no effect.
     is_side_folder = evidence.folder.name in (CONFIRMATION, HELD_OUT, BUDGET_FOLDER) and not plan.study.requirements
-    if is_side_folder or evidence.unanswered_command not in (None, "margin"):
+    if is_side_folder or (evidence.unanswered_command not in (None, "margin") and not evidence.is_grown):
         return {}
     is_margin = evidence.unanswered_command == "margin"
     if is_margin:
         examined = set(evidence.arms)
+    elif evidence.is_grown:  # Its search sees what a fault does, and takes the reference's own stack on trust.
+        examined = {evidence.arms[0]}
     else:
         examined = {*suspects, *(requirement.arm for requirement in plan.study.requirements)}
 
@@ -78,7 +80,7 @@ def find_unrecorded_effects(plan: Plan, evidence: Evidence, arms: Sequence[tuple
     Returns:
         The controller and name of each arm that differs, as the ledger lists them.
     """
-    if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
+    if not arms or (evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out):
         return []
     reference = evidence.arms[0]
     references = [(controller, reference) for controller, _ in arms]

@@ -19,6 +19,7 @@ from situated.worlds.abilities import Renderable
 
 _MOST_STEPS_RERUN = 1_000_000
 """The most steps that are run again for a selection of several episodes."""
+_MOST_SEEDS_LISTED = 8
 
 
 class Selection(NamedTuple):
@@ -67,7 +68,7 @@ def read_episodes_with_steps(
     episodes = selection.read_rows(evidence, "episodes")
     stored_steps = selection.read_rows(evidence, "steps")
     if not episodes.height:
-        raise InputError(f"{evidence.folder} is a partial run, and has not reached that episode. Finish the run first.")
+        raise _missing_episode_error(evidence, selection)
     if episodes.height > 1:
         count = _select_without_steps(episodes, stored_steps)["steps"].sum()
         if count > _MOST_STEPS_RERUN:
@@ -77,6 +78,22 @@ def read_episodes_with_steps(
             )
     steps = complete_steps(evidence, episodes, stored_steps, study, may_import=may_import)
     return EpisodesWithSteps(episodes, steps, were_rerun=steps.height > stored_steps.height)
+
+
+def _missing_episode_error(evidence: Evidence, selection: Selection) -> InputError:
+    """Say why the evidence has none of the selected episodes."""
+    if not evidence.stops_early or selection.seed is None:
+        return InputError(
+            f"{evidence.folder} is a partial run, and has not reached that episode. Finish the run first."
+        )
+    arms = evidence.arms if selection.arm is None else [selection.arm]
+    seeds = sorted({seed for arm in arms for seed in evidence.seeds_of(arm).tolist()})
+    if selection.seed in seeds:
+        return _missing_episode_error(evidence, selection._replace(seed=None))
+    where = "" if selection.arm is None else f' on the arm "{selection.arm}"'
+    return InputError(
+        f"seed {selection.seed} was not run{where}. Pick one that was: {format_list(seeds, _MOST_SEEDS_LISTED)}."
+    )
 
 
 def complete_steps(

@@ -68,7 +68,7 @@ def _log_reuse(stored: Evidence, grounds: str) -> None:
 
 def count_block_episodes(plan: Plan, block: Block) -> int:
     """Count the episodes that a block plans, over all controllers and tasks."""
-    return len(plan.study.controllers) * len(block.arms) * plan.spec.tasks * len(block.seeds)
+    return len(plan.study.controllers) * plan.spec.tasks * block.count_runs()
 
 
 def list_missing_jobs(plan: Plan, blocks: Sequence[Block], stored: Evidence | None) -> Iterator[Job]:

@@ -24,8 +24,11 @@ _SeedSets = list[Sequence[int]]
 """Sorted seeds, in one range or list for each block that they need."""
 
 
-def check_reusable(stored: Evidence, question: Question | None) -> None:
-    """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
+def check_reusable(stored: Evidence, question: Question | None, *, grows: bool = False) -> None:
+    """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run.
+
+    A run that `grows` round by round can add only to another such, and nothing else can.
+    """
     place = format_path(stored.folder)
     if stored.origin != "run":
         what = "a scored log" if stored.log else "evidence that was scored again by another rule"
@@ -36,6 +39,12 @@ def check_reusable(stored: Evidence, question: Question | None) -> None:
         owner, _ = stored.stored_answer
     if question and owner not in (None, question.command):
         raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
+
+    if stored.is_grown and not grows:
+        raise InputError(f"{place} holds a search, whose arms have seeds of their own. {REMEDY}")
+    if grows and not stored.is_grown:
+        what = f"an earlier release's `situated {owner}`" if owner else "a plain run"
+        raise InputError(f"{place} holds the evidence of {what}, which this search cannot add to. {REMEDY}")
 
     if stores_secrets(stored):
         raise InputError(
@@ -95,12 +104,7 @@ def extend_blocks_to_quotas(plan: Plan, blocks: Sequence[Block], quotas: Mapping
 
 def _check_same_study(plan: Plan, manifest: Manifest, stored: Evidence) -> _SeedSets:
     """Refuse a study that does more than add seeds and arms to the stored one, and give the seeds that it adds."""
-    arms = set(stored.arms)
-    stages = stored.manifest.fingerprints()["stack"]
-    stored_identity = _describe_identity(stored.manifest, arms, stages)
-    identity = _describe_identity(manifest, arms, stages)
-    differences = [name for name in stored_identity | identity if stored_identity.get(name) != identity.get(name)]
-
+    differences = _list_differences(manifest, stored)
     added_seeds = _find_added_seeds(stored.seeds, plan.seeds)
     if added_seeds and stored.stops_early and any(seeds[0] <= stored.seeds[-1] for seeds in added_seeds):
         added_seeds = None  # Such a study's seeds are read in order, so more can only follow.
@@ -109,12 +113,34 @@ def _check_same_study(plan: Plan, manifest: Manifest, stored: Evidence) -> _Seed
     differences += _list_moved_folders(plan, stored)
     if added_seeds is not None and not differences:
         return added_seeds
+    raise _other_study_error(manifest, stored, differences)
 
+
+def check_same_grown_study(plan: Plan, manifest: Manifest, stored: Evidence) -> None:
+    """Refuse a growing run that is not of the stored one's study. Its public `manifest` should have the stored arms."""
+    differences = _list_differences(manifest, stored)
+    if plan.seeds[0] != stored.seeds[0]:
+        differences.append("seeds")
+    differences += _list_moved_folders(plan, stored)
+    if differences:
+        raise _other_study_error(manifest, stored, differences)
+
+
+def _list_differences(manifest: Manifest, stored: Evidence) -> list[str]:
+    """Name all but the seeds in which a study differs from the stored one, leaving out the arms that it adds."""
+    arms = set(stored.arms)
+    stages = stored.manifest.fingerprints()["stack"]
+    stored_identity = _describe_identity(stored.manifest, arms, stages)
+    identity = _describe_identity(manifest, arms, stages)
+    return [name for name in stored_identity | identity if stored_identity.get(name) != identity.get(name)]
+
+
+def _other_study_error(manifest: Manifest, stored: Evidence, differences: Sequence[str]) -> InputError:
     # A key that the study sets is the likeliest cause of any other differences.
     causes = [name for name in differences if name in manifest.study.model_fields_set]
     if not causes:
-        causes = differences
-    raise InputError(
+        causes = list(differences)
+    return InputError(
         f"{format_path(stored.folder)} holds evidence of another study: it differs in "
         f"{format_list(causes, _MOST_DIFFERENCES_NAMED)}. {REMEDY}"
     )

@@ -4,7 +4,7 @@ A side folder is a subfolder in which a command keeps further evidence, such as 
 folder or a file is to store its checksum with the answer.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,8 +20,9 @@ from situated.evidence.beside import Question, seal_of
 from situated.evidence.format import ANSWER
 from situated.evidence.outputs import write_toml
 from situated.evidence.reader import Evidence
+from situated.evidence.table_cache import TableCache
 from situated.evidence.writer import Writer, move_evidence_into
-from situated.runs.running import RunOptions, open_kept_evidence, run_in_held_folder
+from situated.runs.running import RunOptions, RunOutput, open_kept_evidence, run_in_held_folder
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 
@@ -40,7 +41,8 @@ def choose_fresh_seeds(used: Sequence[int], count: int) -> range:
 class Rounds:
     """The folder of an experiment such as `scan`, or one of its side folders. The caller holds the folder's lock.
 
-    Each call of `run` is a round, which adds arms or seeds. `keep` then stores the answer.
+    Each call of `run` is a round, which adds arms or seeds. `run_growing` fills the folder in its own way.
+    `keep` then stores the answer.
 
     Args:
         folder: The folder.
@@ -57,7 +59,7 @@ class Rounds:
     ) -> None:
         self.folder = folder
         self.options = options
-        self._question = question
+        self.question = question
         self._kept_in = kept_in
         self._has_run = False
         self._sides: dict[str, Rounds] = {}
@@ -74,31 +76,41 @@ class Rounds:
             closes: Whether to make the run's last checks, which only the last round needs.
             quotas: How many seeds each arm is to have, if the study stops early.
         """
-        self.writer = Writer(self.folder, study.privacy, kept_in=self._kept_in)
-        self._inputs = study.provenance.inputs
-        self._latest = run_in_held_folder(
+        writer = self.make_writer(study)
+        output = run_in_held_folder(
             study,
-            self.writer,
+            writer,
             self.options,
             is_later_round=self._has_run,
             closes=closes,
-            question=self._question,
+            question=self.question,
             quotas=quotas,
         )
+        self.take_over(writer, study, lambda: output)
+        return self.evidence
+
+    def make_writer(self, study: Declaration, tables: TableCache | None = None) -> Writer:
+        """Make a writer of the folder. It keeps the episodes that it writes in any `tables`."""
+        return Writer(self.folder, study.privacy, kept_in=self._kept_in, tables=tables)
+
+    def take_over(self, writer: Writer, study: Declaration, read_output: Callable[[], RunOutput]) -> None:
+        """Go on from a run that has written the folder. `read_output` gives that run's evidence as it stands."""
+        self.writer = writer
+        self._inputs = study.provenance.inputs
+        self._read_output = read_output
         self.options = replace(self.options, overwrite=False)
         self._has_run = True
         self.written.add(self.folder)
-        return self.evidence
 
     @property
     def evidence(self) -> Evidence:
         """The evidence as the latest round left it."""
-        return self._latest.evidence
+        return self._read_output().evidence
 
     @property
     def summary(self) -> Summary:
         """The summary of that evidence."""
-        return self._latest.summary
+        return self._read_output().summary
 
     def collect_warnings(self, *, effects: bool = True) -> list[str]:
         """Collect the run's warnings.
@@ -179,7 +191,7 @@ class Rounds:
         Returns:
             The JSON as it is stored, which has `undecided_episodes` and no private value, and then its `folder`.
         """
-        assert self._question
+        assert self.question
         undecided = sum(rounds.summary.undecided_episodes for rounds in (self, *others))
         keys = findings.to_json()
         if grounds:
@@ -188,5 +200,5 @@ class Rounds:
         answer: Json = self.writer.privacy.hide_in_answer(keys)
         inside = sorted(path for path in self.written if self.folder in path.parents)
         seals = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
-        self.writer.commit(ANSWER, command=self._question.command, answer=answer, beside=seals)
+        self.writer.commit(ANSWER, command=self.question.command, answer=answer, beside=seals)
         return answer | {"folder": format_path(self.folder)}

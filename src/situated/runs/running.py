@@ -4,9 +4,9 @@ A run is closed once its last checks are committed (see `finishing.py`). A look 
 stops early.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,8 @@ from situated.runs.stopping import Quotas, make_quotas_until_decided
 from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
 
+RESTART_NOTE = "Whole episodes showed that the first run could not be trusted, so the study was run again."
+
 _MOST_TRIALS = 3
 """How often the user's code is tried before a run, if that trial crashes its process."""
 _SEEDS_PER_TRIAL = 2
@@ -65,6 +67,15 @@ class RunOutput:
     def summary(self) -> Summary:
         """The summary, which is made on first use, since most rounds of a search never ask for it."""
         return summarise(self.evidence)
+
+    def reopen(self, evidence: Evidence) -> "RunOutput":
+        """Give the output with a later reading of the same episodes."""
+        if evidence.repeatability != self.evidence.repeatability:
+            # The summary is dropped: it rests on what is known of the code, to which the last checks have added.
+            return RunOutput(evidence)
+        reopened = copy(self)
+        reopened.evidence = evidence
+        return reopened
 
 
 def open_kept_evidence(folder: Path, options: RunOptions) -> Evidence | None:
@@ -112,7 +123,7 @@ def run_in_held_folder(
     with planning(study) as plan:
         plan.check_rule()
         with closing(options.executor(plan)) as executor:
-            _probe_user_code(executor, stored, only_stages=is_later_round and not closes)
+            probe_user_code(executor, stored, only_stages=is_later_round and not closes)
             if not is_later_round:
                 for warning in warn_of_hopeless_requirements(plan):
                     send_warning(warning, at_once=True)
@@ -128,12 +139,12 @@ def run_in_held_folder(
             )
             ran = run.attempt(stored, is_restart=False)
             while ran is None:
-                send_note("Whole episodes showed that the first run could not be trusted, so the study was run again.")
+                send_note(RESTART_NOTE)
                 ran = run.attempt(None, is_restart=True)
             return ran
 
 
-def _probe_user_code(executor: Executor, stored: Evidence | None, *, only_stages: bool) -> None:
+def probe_user_code(executor: Executor, stored: Evidence | None, *, only_stages: bool) -> None:
     """Test how repeatable the user's code is, and then choose the plan's seeds.
 
     A trial that crashes its process is repeated on other seeds. With `only_stages`, the controller and the world
@@ -185,19 +196,14 @@ class _Run:
             featured = self.quotas.featured
             if not close_run(self.executor, self.writer, evidence, ran.summary, known_at_start, featured):
                 return None
-        ran.evidence = Evidence(self.writer.folder, evidence, in_rounds=not self.closes)
+        ran = ran.reopen(Evidence(self.writer.folder, evidence, in_rounds=not self.closes))
         self.writer.remove_uncounted(ran.evidence.checksums)
-        if ran.evidence.repeatability != evidence.repeatability:
-            # The cached summary is dropped: it rests on what is known of the code, to which the last checks added.
-            return RunOutput(ran.evidence)
         return ran
 
     def _run_episodes(self, stored: Evidence | None, *, is_restart: bool) -> None:
         """Write the manifest, and run and commit every episode that is due."""
         blocks = self._write_manifest(stored, is_restart=is_restart)
-        is_question_open = stored is not None and bool(stored.unanswered_command)
-        if self.question and not is_question_open:
-            self._note_question(self.question)
+        note_question(self.writer, self.question, stored, self.plan.study.provenance.inputs)
         jobs = list(list_missing_jobs(self.plan, blocks, stored))
         if stored and self.retry_errors:
             jobs += list_retry_jobs(self.plan, stored)
@@ -221,14 +227,6 @@ class _Run:
             self.writer.extend(manifest)
         return blocks
 
-    def _note_question(self, question: Question) -> None:
-        """Commit the question. It outdates any earlier answer, whose files go unless the study needs them."""
-        writer = self.writer
-        writer.commit(QUESTION, command=question.command, typed=invocation.format_resume_command(writer.privacy))
-        outdated = answer_files(writer.folder, [question.command])
-        with writing_evidence(writer.folder):
-            remove_paths(file for file in outdated if not is_input(file, self.plan.study.provenance.inputs))
-
     def _run_further_looks(self) -> None:
         """Add seeds to the arms of a study that stops early, for as long as the quotas ask for more."""
         if self.quotas.more is None:
@@ -245,20 +243,34 @@ class _Run:
 
     def _run_jobs(self, jobs: list[Job], blocks: Sequence[Block], stored: Evidence | None) -> None:
         """Run the jobs, and score and commit each one's chunk. A job with places retries part of a `stored` chunk."""
-        for job, records in self.executor.run(jobs, self._make_progress(jobs, blocks)):
+        planned = sum(count_block_episodes(self.plan, block) for block in blocks)
+        for job, records in self.executor.run(jobs, make_progress(self.options, jobs, planned)):
             if stored and job.places is not None:
                 records = merge_retried(stored, job, records)
             episodes = score(records.episodes, self.plan.study.rule)
             self.writer.commit(job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
-    def _make_progress(self, jobs: Sequence[Job], blocks: Sequence[Block]) -> Progress | None:
-        """Make the function that tells any watcher of the jobs' progress, counted among all the blocks' episodes."""
-        watcher = self.options.watcher
-        if watcher is None:
-            return None
-        planned = sum(count_block_episodes(self.plan, block) for block in blocks)
-        done_before = planned - sum(job.size for job in jobs)
-        return lambda done: watcher(done_before + done, planned)
+
+def note_question(writer: Writer, question: Question | None, stored: Evidence | None, inputs: Collection[Path]) -> None:
+    """Commit any question, unless the `stored` evidence has it open.
+
+    It outdates any earlier answer, whose files go unless they are among the study's `inputs`.
+    """
+    if question is None or (stored and stored.unanswered_command):
+        return
+    writer.commit(QUESTION, command=question.command, typed=invocation.format_resume_command(writer.privacy))
+    outdated = answer_files(writer.folder, [question.command])
+    with writing_evidence(writer.folder):
+        remove_paths(file for file in outdated if not is_input(file, inputs))
+
+
+def make_progress(options: RunOptions, jobs: Sequence[Job], planned: int) -> Progress | None:
+    """Make the function that tells any watcher of the jobs' progress, counted among all the `planned` episodes."""
+    watcher = options.watcher
+    if watcher is None:
+        return None
+    done_before = planned - sum(job.size for job in jobs)
+    return lambda done: watcher(done_before + done, planned)
 
 
 def _with_blocks(manifest: Manifest, blocks: Sequence[Block]) -> Manifest:

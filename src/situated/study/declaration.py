@@ -192,6 +192,12 @@ class Declaration:
         changed.rule = rule
         return changed
 
+    def with_arms(self, arms: list[Arm]) -> "Declaration":
+        """Give a copy with other arms. Its `variant` and `arguments` still go by the study's own keys."""
+        changed = copy(self)
+        changed.arms = arms
+        return changed
+
     def arm(self, name: str) -> Arm:
         """Find an arm by its name, or raise `InputError`."""
         for arm in self.arms:

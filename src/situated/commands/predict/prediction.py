@@ -9,7 +9,7 @@ from situated.analysis.episodes import check_complete
 from situated.commands.predict.answer import Prediction, PredictionFindings
 from situated.commands.result import Result, as_result
 from situated.core.component import Component, parse
-from situated.core.errors import format_list
+from situated.core.errors import InputError, format_list
 from situated.core.fields import numeric
 from situated.core.notices import warn
 from situated.populations.compatibility import check_same_question
@@ -41,6 +41,8 @@ def _find_predictions(
     known = known_result._evidence
     new = new_result._evidence
     check_complete(new)
+    if new.is_grown:
+        raise InputError("a search chose those arms' seeds, so their episodes are no probes. Run the stack as a study.")
     known_controller = known.resolve_controller(controller)
     namesake = known_controller if known_controller in new.controllers else None
     new_controller = new.resolve_controller(namesake)

@@ -16,7 +16,7 @@ def merge_small_groups(groups: Sequence[ArmGroup], seed_count: int) -> list[ArmG
     packs: list[list[ArmGroup]] = []
     latest_packs: dict[Hashable, list[ArmGroup]] = {}
     for group in groups:
-        key = _merging_key(group)
+        key = merging_key(group)
         pack = latest_packs.get(key, [])
         arm_count = len(group.arms) + sum(len(member.arms) for member in pack)
         if not pack or seed_count * group.spec.tasks * arm_count > _MOST_EPISODES:
@@ -24,10 +24,10 @@ def merge_small_groups(groups: Sequence[ArmGroup], seed_count: int) -> list[ArmG
             packs.append(pack)
             latest_packs[key] = pack
         pack.append(group)
-    return [_merge(pack) for pack in packs]
+    return [merge_groups(pack) for pack in packs]
 
 
-def _merging_key(group: ArmGroup) -> Hashable:
+def merging_key(group: ArmGroup) -> Hashable:
     """Give what groups must agree on to be merged.
 
     A group with a monitor or the user's code agrees with no other. So nothing of the user's own is run on an episode
@@ -40,7 +40,8 @@ def _merging_key(group: ArmGroup) -> Hashable:
     return group.controller, group.world, len(arm.switches), inference
 
 
-def _merge(groups: Sequence[ArmGroup]) -> ArmGroup:
+def merge_groups(groups: Sequence[ArmGroup]) -> ArmGroup:
+    """Make one group of some that agree in their `merging_key`."""
     if len(groups) == 1:
         return groups[0]
     arms = [arm for group in groups for arm in group.arms]

@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.loop.mixing import merge_small_groups
+from situated.engine.loop.mixing import merge_groups, merge_small_groups
+from situated.engine.plan.packing import count_episodes_by_arm, count_stretches, cut_pack, pack_groups
 from situated.engine.plan.plan import Plan, episode_bytes
 from situated.engine.plan.sizing import BATCH_BYTES
 from situated.evidence.format import Block, EpisodeKey
@@ -38,6 +41,17 @@ class Chunk:
         """Make a batch of all its episodes."""
         return self.group.batch(self.block.seeds, self.arms, self.episodes)
 
+    def find_place(self, key: EpisodeKey) -> int | None:
+        """Find an episode of its block, on one of its arms, among its own. Give None if another chunk has it."""
+        episode = self._number_within_arm(key)
+        if episode not in self.episodes:
+            return None
+        return self.arm_names.index(key.arm) * len(self.episodes) + self.episodes.index(episode)
+
+    def _number_within_arm(self, key: EpisodeKey) -> int:
+        seeds = self.block.seeds_of(key.arm)
+        return key.task * len(seeds) + seeds.index(key.seed)
+
     @property
     def arm_names(self) -> list[str]:
         return [self.group.arms[arm].name for arm in self.arms]
@@ -53,10 +67,62 @@ class Chunk:
         }
 
 
+class RaggedChunk(Chunk):
+    """A chunk of a block whose arms have seeds of their own. Its `episodes` run on from one arm to the next."""
+
+    def __len__(self) -> int:
+        return len(self.episodes)
+
+    def batch(self) -> EpisodeBatch:
+        seeds_by_arm = [self.block.seeds_of(name) for name in self.arm_names]
+        seed_counts = np.array([len(seeds) for seeds in seeds_by_arm])
+        all_seeds = np.array([seed for seeds in seeds_by_arm for seed in seeds], np.int64)
+        seed_starts = np.cumsum(seed_counts) - seed_counts
+        episode_starts = self.group.spec.tasks * seed_starts
+
+        episodes = np.arange(self.episodes.start, self.episodes.stop)
+        arms = np.searchsorted(episode_starts, episodes, side="right") - 1
+        tasks, seed_places = np.divmod(episodes - episode_starts[arms], seed_counts[arms])
+        return EpisodeBatch(self.group, arms, tasks, all_seeds[seed_starts[arms] + seed_places])
+
+    def find_place(self, key: EpisodeKey) -> int | None:
+        on_earlier_arms = sum(count_episodes_by_arm(self.group, self.block)[: self.arm_names.index(key.arm)])
+        episode = on_earlier_arms + self._number_within_arm(key)
+        if episode not in self.episodes:
+            return None
+        return self.episodes.index(episode)
+
+
 def cut_into_chunks(plan: Plan, block: Block) -> Iterator[Chunk]:
     """Cut a block of the plan's episodes into chunks, in the order in which they are numbered."""
+    if block.seeds_by_arm is None:
+        return _cut_even_block(plan, block)
+    return _cut_ragged_block(plan, block)
+
+
+def _cut_ragged_block(plan: Plan, block: Block) -> Iterator[Chunk]:
     number = 0
-    for group in _groups_in_block(plan, block):
+    for pack in pack_groups(_groups_in_block(plan, block), block):
+        merged = merge_groups(pack)
+        lanes = plan.most_lanes(merged, keeps_steps=block.all_steps)
+        size = sum(count_episodes_by_arm(merged, block))
+        count = count_stretches(merged, size, room=_chunk_size(merged, block, lanes))
+        stretches = cut_pack(pack, block, count) if count > 1 else [(merged, range(size))]
+        for group, episodes in stretches:
+            yield RaggedChunk(_name_chunk(block, number), block, group, range(len(group.arms)), episodes, lanes)
+            number += 1
+
+
+def _name_chunk(block: Block, number: int) -> str:
+    return f"{block.number}-{number:06d}"
+
+
+def _cut_even_block(plan: Plan, block: Block) -> Iterator[Chunk]:
+    groups = _groups_in_block(plan, block)
+    if plan.study.stop_early:  # The blocks of such a study have few seeds.
+        groups = merge_small_groups(groups, len(block.seeds))
+    number = 0
+    for group in groups:
         lanes = plan.most_lanes(group, keeps_steps=block.all_steps)
         size = _chunk_size(group, block, lanes)
         episodes_per_arm = group.spec.tasks * len(block.seeds)
@@ -64,19 +130,19 @@ def cut_into_chunks(plan: Plan, block: Block) -> Iterator[Chunk]:
         arms_per_chunk = min(len(group.arms), size, max(_ARMS_SHARING_DRAWS, arms_that_fit_whole))
         for arms in _consecutive_ranges(len(group.arms), arms_per_chunk):
             for episodes in _consecutive_ranges(episodes_per_arm, size // len(arms)):
-                yield Chunk(f"{block.number}-{number:06d}", block, group, arms, episodes, lanes)
+                yield Chunk(_name_chunk(block, number), block, group, arms, episodes, lanes)
                 number += 1
 
 
 def find_original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
     """Find the batch that the run gave an episode, and its lane there."""
-    block = next(block for block in blocks if key.arm in block.places and key.seed in block.seeds)
-    episode = key.task * len(block.seeds) + block.seeds.index(key.seed)
+    block = next(block for block in blocks if key.arm in block.places and key.seed in block.seeds_of(key.arm))
     for chunk in cut_into_chunks(plan, block):
-        arm_names = chunk.arm_names
-        if chunk.group.controller == key.controller and key.arm in arm_names and episode in chunk.episodes:
-            position = arm_names.index(key.arm) * len(chunk.episodes) + chunk.episodes.index(episode)
-            batch_index, lane = divmod(position, chunk.lanes)
+        if chunk.group.controller != key.controller or key.arm not in chunk.arm_names:
+            continue
+        place = chunk.find_place(key)
+        if place is not None:
+            batch_index, lane = divmod(place, chunk.lanes)
             return chunk.batch().split(chunk.lanes)[batch_index], lane
     raise AssertionError("the chunks of a block cover it")
 
@@ -92,8 +158,6 @@ def _groups_in_block(plan: Plan, block: Block) -> list[ArmGroup]:
             groups.append(replace(group, arms=arms))
     controllers = list(plan.study.controllers)
     groups.sort(key=lambda group: (controllers.index(group.controller), places[group.arms[0].name]))
-    if plan.study.stop_early:  # The blocks of such a study have few seeds.
-        return merge_small_groups(groups, len(block.seeds))
     return groups
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from situated.core.component import parse
+from situated.core.component import Table, parse
 from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_EPISODES
@@ -80,6 +80,7 @@ class Plan:
         repeatability: By controller, what is known of how its episodes behave side by side.
         shared_after_trial: By controller, the hash of the user's object that all lanes share, after the spot checks.
         stood_for: The hashes of the code and files that the study names. Another process must find the same.
+        added_arms: The changes of each arm that `add_arms` has added since, by name. Another process must add them too.
     """
 
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, hooks: Hooks) -> None:
@@ -88,9 +89,10 @@ class Plan:
         self._cleanup = cleanup
         self._hooks = hooks
         self.binders: dict[Hashable, Binder] = {}
+        self.added_arms: dict[str, Table] = {}
 
         self.study = self.convert_to_steps(study)  # This opens the worlds whose step periods it needs.
-        arms_by_structure = self._bind_arms()
+        arms_by_structure = self.bind_arms(self.study.arms)
         self.worlds = [binder.world for binder in self.binders.values()]
         self.spec = self.worlds[0].spec
         for requirement in self.study.requirements:
@@ -115,9 +117,10 @@ class Plan:
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
-    def _bind_arms(self) -> _ArmsByStructure:
+    def bind_arms(self, arms: Sequence[Arm]) -> _ArmsByStructure:
+        """Bind some arms to their worlds, and sort them into those that can share batches."""
         arms_by_structure: _ArmsByStructure = {}
-        for arm in self.study.arms:
+        for arm in arms:
             binder = self.binder(arm)
             with prefix_errors(arm.place):
                 bound_arm = binder.bind(arm)
@@ -250,8 +253,9 @@ class Plan:
         return Binder(simulator, self.code, probe, study.rule.needs())
 
     def bound_stages(self) -> Iterator[BoundStage]:
-        """Give each distinct stage of any arm."""
-        return (bound for binder in self.binders.values() for bound in binder.stages.values())
+        """Give each distinct stage of any arm, and none that was bound only for a trial."""
+        in_use = {bound for group in self.groups for arm in group.arms for bound in arm.stages}
+        return (bound for binder in self.binders.values() for bound in binder.stages.values() if bound in in_use)
 
     def remember(self, known: Mapping[str, Repeatability]) -> None:
         """Merge in what an earlier run of the study, or another process, has found out about each controller."""

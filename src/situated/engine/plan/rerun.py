@@ -1,6 +1,6 @@
 """Running a plan's episodes again: to get their steps, to listen to them, or to see that they come out as recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.circuit import Listener
 from situated.engine.loop.step import Step
 from situated.engine.plan.chunks import find_original_batch
+from situated.engine.plan.packing import merge_batches
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import ListenerFactory, Records, run_episodes
 from situated.evidence.derived import split_steps
@@ -42,6 +43,13 @@ class Rerun(NamedTuple):
     """The steps of the episodes that came out as recorded, if steps were kept."""
     strays: list[EpisodeKey]
     """The episodes that came out otherwise."""
+
+
+class _Repeat(NamedTuple):
+    """One episode that has been run again."""
+
+    signature: str
+    steps: pl.DataFrame
 
 
 def list_keys(episodes: pl.DataFrame) -> list[EpisodeKey]:
@@ -104,15 +112,23 @@ def rerun(
     expected = dict(zip(list_keys(recorded), compute_signatures(recorded), strict=True))
     steps = [pl.DataFrame(schema=STEPS)]
     strays = []
-    for keys, batch in plan.gather_batches(list(expected)):
+    batches = [batch for _, batch in plan.gather_batches(list(expected))]
+    if any(block.seeds_by_arm for block in blocks):  # A grown run has an episode or two on each of many groups.
+        batches = merge_batches(batches)
+    in_original_batches: dict[EpisodeKey, _Repeat] = {}
+    for batch in batches:
         records = rerun_batch(plan, batch, keeps_steps=keeps_steps, make_listener=make_listener)
         policy = batch.group.policy
         repeatability = plan.repeatability[batch.group.controller]
         may_depend_on_batch = bool(blocks) and policy.batched and policy.runs_user_code and repeatability.repeatable
-        episodes = zip(keys, compute_signatures(records.episodes), split_steps(*records), strict=True)
+        episodes = zip(
+            list_keys(records.episodes), compute_signatures(records.episodes), split_steps(*records), strict=True
+        )
         for key, signature, episode_steps in episodes:
             if signature != expected[key] and may_depend_on_batch:
-                signature, episode_steps = _rerun_in_original_batch(plan, blocks, key, keeps_steps=keeps_steps)
+                if key not in in_original_batches:
+                    in_original_batches |= _rerun_original_batch(plan, blocks, key, expected, keeps_steps=keeps_steps)
+                signature, episode_steps = in_original_batches[key]
                 if signature == expected[key]:
                     repeatability.batch_dependent = True
                 else:
@@ -124,15 +140,18 @@ def rerun(
     return Rerun(pl.concat(steps, rechunk=True), strays)
 
 
-def _rerun_in_original_batch(
-    plan: Plan, blocks: Sequence[Block], key: EpisodeKey, *, keeps_steps: bool
-) -> tuple[str, pl.DataFrame]:
-    """Run the whole batch that the run gave one episode, and give that episode's signature and steps."""
-    batch, lane = find_original_batch(plan, blocks, key)
-    keep_steps = np.zeros(len(batch), np.bool_)
-    keep_steps[lane] = keeps_steps
-    records = run_episodes(batch, plan.repeatability[key.controller], keep_steps)
-    return compute_signatures(records.episodes)[lane], records.steps
+def _rerun_original_batch(
+    plan: Plan, blocks: Sequence[Block], key: EpisodeKey, wanted: Collection[EpisodeKey], *, keeps_steps: bool
+) -> dict[EpisodeKey, _Repeat]:
+    """Run the whole batch that the run gave one episode, and give what came of each `wanted` episode in it."""
+    batch, _ = find_original_batch(plan, blocks, key)
+    lanes = zip(batch.arms.tolist(), batch.tasks.tolist(), batch.seeds.tolist(), strict=True)
+    keys = [EpisodeKey(key.controller, batch.group.arms[arm].name, task, seed) for arm, task, seed in lanes]
+    is_wanted = np.array([lane_key in wanted for lane_key in keys])
+    records = run_episodes(batch, plan.repeatability[key.controller], is_wanted & keeps_steps)
+    episodes = records.episodes.filter(is_wanted)
+    repeats = map(_Repeat, compute_signatures(episodes), split_steps(episodes, records.steps))
+    return dict(zip(list_keys(episodes), repeats, strict=True))
 
 
 def digest_episodes(plan: Plan, batch: EpisodeBatch, horizon: int | None = None) -> Bits:
