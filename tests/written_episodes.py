@@ -50,7 +50,7 @@ def declaring(*arms, world=(), study=(), **attributes):
         "is_complete": True,
         "was_topped_up": lambda arm: False,
         **dict.fromkeys(("log", "stored_answer", "unanswered_command")),
-        **dict.fromkeys(("stops_early", "keeps_its_old_answer", "draws_by_seed_alone"), False),
+        **dict.fromkeys(("stops_early", "is_grown", "keeps_its_old_answer", "draws_by_seed_alone"), False),
     }
     return SimpleNamespace(**defaults | attributes)
 

@@ -120,6 +120,13 @@ def test_each_failure_has_its_way():
     assert outcomes.ways.tolist() == [["", "earned", "return", "error", "terminated"]]
 
 
+def test_drawn_values_are_those_that_acted():
+    drawn = Wanted("drawn", {"sensor.bias.offset": {"uniform": [0.1, 0.2]}}, [11, 14, 19])
+    ((outcomes, _),) = grow(tracker_study(horizon=1), playing([[drawn, want("weak", [11])]]))
+    readings = read_records("out").filter(arm="drawn")["last_observed"].list.first()
+    assert outcomes.drawn["sensor.bias.offset"][0] == pytest.approx(readings.to_numpy() - 1)
+
+
 def test_an_arm_may_have_a_world_of_its_own():
     keys = {"world": "Pendulum-v1", "controller": {"kind": "linear", "gains": [[0, 1, 0.1]]}, "success": ANY_RETURN}
     changes = {"light": {"world.kwargs.g": 2.0}}

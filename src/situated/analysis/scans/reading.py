@@ -1,14 +1,16 @@
 """Reading how a scan's episodes went, on any arm and any of its seeds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from situated.analysis.drawn import drawn_values
 from situated.analysis.episodes import IS_OPEN
 from situated.analysis.scans.outcomes import TERMINATED, Outcomes
 from situated.analysis.untried import is_untried_on
+from situated.core.arrays import Floats
 from situated.evidence.format import SCALAR_FACTS, START_DIGEST
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
@@ -19,6 +21,7 @@ _EPISODE = np.dtype(
     [
         ("seed", np.int64),
         ("task", np.int64),
+        ("world_seed", np.int64),
         ("won", np.bool_),
         ("is_open", np.bool_),
         ("is_untried", np.bool_),
@@ -76,10 +79,12 @@ class OutcomeTable:
         }
         self._episodes: dict[str, NDArray[np.void]] = {}
         """Each arm's episodes, by seed and then by task."""
+        self._arms: dict[str, ArmRecord] = {}
 
-    def add(self, episodes: pl.DataFrame, arms: Iterable[ArmRecord]) -> None:
+    def add(self, episodes: pl.DataFrame, arms: Sequence[ArmRecord]) -> None:
         """Take in some scored episodes. `arms` must include those that they are of."""
-        columns = episodes.select("arm", "seed", "task", is_untried=is_untried_on(arms), **self._columns)
+        self._arms |= {arm["name"]: arm for arm in arms}
+        columns = episodes.select("arm", "seed", "task", "world_seed", is_untried=is_untried_on(arms), **self._columns)
         rows = np.empty(columns.height, _EPISODE)
         for name in _EPISODE.names or ():
             rows[name] = columns[name].to_numpy()
@@ -115,8 +120,15 @@ class OutcomeTable:
             traces=rows["trace"].copy(),
             starts=rows["start"].copy(),
             is_random=rows["is_random"].copy(),
+            drawn=self._find_drawn_values(arm, rows),
             may_replay=may_replay,
         )
+
+    def _find_drawn_values(self, arm: str, rows: NDArray[np.void]) -> dict[str, Floats]:
+        if not rows.size or "drawn" not in self._arms[arm]:
+            return {}
+        keys = pl.DataFrame({name: rows[name].ravel() for name in ("task", "world_seed")})
+        return {path: values.reshape(rows.shape) for path, values in drawn_values(self._arms[arm], keys).items()}
 
 
 def read_outcome_table(evidence: Evidence, *, assisted: bool) -> OutcomeTable:
