@@ -121,6 +121,7 @@ AROUND = {
     "arm.xml": around_arm,
     "[scan]": lambda keys, _: TRACKER | keys,
     "[sample]": lambda keys, _: TRACKER | keys,
+    "{ normal =": lambda keys, _: TRACKER | keys,
     '"torso"': lambda keys, _: {"world": "Hopper-v5", "controller": lambda reading: [0, 0, 0], "stack": keys},
     "stages.py": around_own_stage,
     '"openpi"': around_openpi,
