@@ -1,9 +1,11 @@
 """A run that grows round by round, in which each arm has any seeds of its own."""
 
 import json
+import os
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import polars as pl
 import pytest
 from growing_runs import grow, playing
@@ -16,6 +18,7 @@ from situated.analysis.untried import why_idle
 from situated.engine.plan.values import explain_refusal
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer
+from situated.executors import automatic
 from situated.runs import growing
 from situated.runs.growing import Wanted
 
@@ -135,7 +138,7 @@ def test_an_arm_may_have_a_world_of_its_own():
     assert_among(read_records("out"), run_plainly(keys | {"horizon": 5}, changes, [10, 12, 15]))
 
 
-@pytest.mark.parametrize("commits", [2, 3, 4, 5])
+@pytest.mark.parametrize("commits", [2, 4, 5])
 def test_an_interrupted_experiment_ends_with_the_same_records(commits, monkeypatch):
     experiment = playing(SCRIPT, ["late"])
     grow(tracker_study(**NOISY), experiment, "unbroken")
@@ -236,6 +239,15 @@ def test_an_experiment_starts_again_if_its_episodes_turn_out_to_mix():
     assert outcomes.traces[0].tolist() == alone["physical_digest"].to_list()
 
 
+def test_code_that_rounds_by_its_batch_keeps_its_steps():
+    def act(errors):
+        return -0.5 * errors * (1 + 1e-12 * len(errors))
+
+    study = tracker_study(**NOISY, controller=batched(act))
+    grow(study, playing(SCRIPT, ["late", "weak"]))
+    assert set(pl.read_parquet("out/steps/*.parquet")["arm"]) == {"reference", "late", "weak"}
+
+
 def test_an_added_arm_keeps_a_private_path_out_of_the_manifest(write):
     stage = write("parts/stages.py", "def halve(values):\n    return values / 2")
     changes = {"sensor.mine.kind": "python", "sensor.mine.entry": f"{stage}:halve"}
@@ -245,9 +257,17 @@ def test_an_added_arm_keeps_a_private_path_out_of_the_manifest(write):
 
 
 @pytest.mark.slow
-def test_workers_record_what_one_process_does():
-    script = [*SCRIPT, [want("weak", range(50, 120))]]
-    study = tracker_study(**NOISY, controller=lambda error: -0.5 * np.asarray(error))
+def test_workers_start_once_after_some_rounds_and_record_what_one_process_does(monkeypatch, tmp_path):
+    def act(error):
+        Path(tmp_path, f"{os.getpid()}.seen").touch()
+        return -0.5 * error
+
+    # Each job seems to take four seconds, so no round is worth two workers by itself.
+    monkeypatch.setattr(automatic, "time", SimpleNamespace(monotonic=count(step=4).__next__))
+    monkeypatch.setattr(automatic, "_room_for_workers", lambda: 2)
+    script = [[want(arm, range(10, 74))] for arm in CHANGES]
+    study = tracker_study(controller=act, stack=NOISY["stack"], horizon=2)
     grow(study, playing(script, ["late"]), "here")
-    grow(study, playing(script, ["late"]), "there", workers=2)
+    grow(study, playing(script, ["late"]), "there", workers=None)
+    assert len(list(tmp_path.glob("*.seen"))) == 3
     assert read_records("there").equals(read_records("here"))

@@ -1,5 +1,6 @@
 """What the episode table and the step table share: how their frames are built, and which channels they store."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,16 @@ def build_frame(batch: EpisodeBatch, positions: Ints, columns: Columns, schema: 
     series = []
     for name, dtype in schema.items():
         if columns.get(name) is None:
-            series.append(pl.Series(name, [None], dtype).new_from_index(0, row_count))
+            series.append(_one_null(name, dtype).new_from_index(0, row_count))
         else:
             series.append(pl.Series(name, columns[name]))
     return pl.DataFrame(series)
+
+
+@cache
+def _one_null(name: str, dtype: pl.DataType) -> pl.Series:
+    """Give a column of one null, which takes far longer to make than to repeat."""
+    return pl.Series(name, [None], dtype)
 
 
 def list_column(values: Floats, present: Mask | None = None) -> pl.Series:
@@ -59,7 +66,7 @@ def list_column(values: Floats, present: Mask | None = None) -> pl.Series:
     width, row_count = values.shape
     if not width:
         return pl.Series([[]], dtype=pl.List(pl.Float64)).new_from_index(0, row_count)
-    lists = pl.Series(values.T.ravel()).reshape((row_count, width)).arr.to_list()
+    lists = pl.Series(values.T.ravel()).reshape((row_count, width)).cast(pl.List(pl.Float64))
     if present is None or present.all():
         return lists
     rows_or_null = pl.Series(np.arange(row_count)).scatter(np.flatnonzero(~present), None)

@@ -192,7 +192,8 @@ class Evidence(EpisodeIndex):
 
     def _check_rows(self, name: str, rows: pl.DataFrame) -> None:
         """Check a file's types against the format, and its number of episodes against the ledger."""
-        if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
+        dtypes = zip(rows.columns, rows.dtypes, strict=True)
+        if any(dtype != _DTYPES.get(column, dtype) for column, dtype in dtypes):
             raise self.damage_error(f"{name} has a column of the wrong type")
         if name.startswith("episodes/"):
             count = self._line_of(name)["episodes"]
@@ -274,7 +275,7 @@ class Evidence(EpisodeIndex):
                 yield pl.concat(pending)
                 pending = []
             pending.append(rows)
-        yield pl.concat(pending)
+        yield pl.concat(pending, rechunk=self.is_grown)  # Its many small files would slow every later step.
 
     def read_pages(self, table: str, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Yield a table's rows in the order of results, a bounded number at a time. The first page is empty.

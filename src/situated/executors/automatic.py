@@ -47,7 +47,7 @@ class _Pace:
     seconds_per_episode: float = math.inf
     """The lowest time per episode of any job so far. A mean would include the warm-up of the first job."""
     shareable_seconds: float = 0.0
-    """About how long the episodes took in the earlier rounds that had several jobs. As much again may be to come."""
+    """How long the earlier rounds took that had several jobs, but for the very first job. As much again may come."""
 
     def add(self, job: Job, seconds: float) -> None:
         self.jobs += 1
@@ -76,6 +76,7 @@ class Automatic(InProcess):
         total = sum(job.size for job in jobs)
         done = 0
         pace = self._pace
+        warm_seconds = 0.0
         while waiting:
             progress_from_here = offset_progress(progress, done)
             worker_count = 0
@@ -94,10 +95,13 @@ class Automatic(InProcess):
                 # The time spans the `yield`, so it includes the caller's handling of the records.
                 started = time.monotonic()
                 yield job, run_job(self.plan, job, progress_from_here)
-                pace.add(job, time.monotonic() - started)
+                seconds = time.monotonic() - started
+                if pace.jobs:
+                    warm_seconds += seconds
+                pace.add(job, seconds)
                 done += job.size
-        if len(jobs) > 1 and pace.jobs:
-            pace.shareable_seconds += pace.seconds_per_episode * total
+        if len(jobs) > 1:
+            pace.shareable_seconds += warm_seconds
 
     def _may_hand_over(self) -> bool:
         """Say whether workers may be used. Any of these keeps the run in this process.
