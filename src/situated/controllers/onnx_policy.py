@@ -11,7 +11,7 @@ from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import Feed, open_for_batches, open_session
 from situated.controllers.onnx_inputs import dtype_of, wire_inputs
 from situated.controllers.onnx_outputs import check_action_key, check_trial_answers, choose_output, to_command
-from situated.core.arrays import Floats, State, repeat_for_lanes
+from situated.core.arrays import Floats, State, copy_lanes, repeat_for_lanes
 from situated.core.errors import InputError, unknown_name_error
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
@@ -137,8 +137,7 @@ class OnnxPolicy(Policy):
             return self._run_batch(readings)
         live_actions = self._run_batch(readings.take(live, axis=1))
         actions = np.zeros((self._world.command.width, len(lanes)))
-        for channel, values in zip(actions, live_actions, strict=True):
-            channel[live] = values
+        copy_lanes(actions, live, live_actions, np.arange(len(live)))
         return actions
 
     def _answer_row_by_row(self, state: State, readings: Floats, lanes: Lanes) -> Floats:

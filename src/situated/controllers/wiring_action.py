@@ -10,7 +10,7 @@ import numpy as np
 
 from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import Wiring, locate_joints
-from situated.core.arrays import Floats, broadcast_to_channels
+from situated.core.arrays import Floats, broadcast_to_channels, make_index
 from situated.core.errors import InputError
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
@@ -31,6 +31,7 @@ class Action(ABC):
         if wiring.action_clip:
             self._clip = fit_bounds("action_clip", wiring.action_clip, self.width)
         self._neutral = world.command.neutral
+        self._driven = make_index(rows)
 
     @abstractmethod
     def _targets(self, outputs: Floats) -> Floats:
@@ -44,7 +45,7 @@ class Action(ABC):
             targets = np.clip(targets, self._clip.low, self._clip.high)
         commands = np.empty((entries, len(self._neutral), lane_count))
         commands[:] = self._neutral[:, None]
-        commands[:, self.rows] = targets
+        commands[:, self._driven] = targets
         return commands.reshape(-1, lane_count)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import InputTerm, Wiring, locate_joints
-from situated.core.arrays import Floats, Ints, broadcast_to_channels, repeat_for_lanes
+from situated.core.arrays import Floats, Ints, broadcast_to_channels, make_index, repeat_for_lanes
 from situated.core.errors import InputError, unknown_name_error
 from situated.core.robot import BASE_ANGULAR_VELOCITY, JOINT_POSITIONS, JOINT_SPEEDS
 from situated.core.rotations import velocity_at
@@ -74,8 +74,9 @@ class ReadingKey(Source):
 
     def __init__(self, term: InputTerm, context: TermContext) -> None:
         rows = _rows_of_key(term.of, context.world.reading)
-        self._rows = rows[_choose_channels(term, len(rows))]
-        self.width = len(self._rows)
+        chosen_rows = rows[_choose_channels(term, len(rows))]
+        self._rows = make_index(chosen_rows)
+        self.width = len(chosen_rows)
 
     def read(self, moment: Moment) -> Floats:
         return moment.observed[self._rows]
@@ -88,8 +89,9 @@ class WholeReading(Source):
 
     def __init__(self, term: InputTerm, context: TermContext) -> None:
         reading = context.world.reading
-        self._rows = _choose_channels(term, reading.width, reading.names)
-        self.width = len(self._rows)
+        rows = _choose_channels(term, reading.width, reading.names)
+        self._rows = make_index(rows)
+        self.width = len(rows)
 
     def read(self, moment: Moment) -> Floats:
         return moment.observed[self._rows]
@@ -101,8 +103,9 @@ class LastAction(Source):
     NAME = "last_action"
 
     def __init__(self, term: InputTerm, context: TermContext) -> None:
-        self._rows = _choose_channels(term, context.action_width)
-        self.width = len(self._rows)
+        rows = _choose_channels(term, context.action_width)
+        self._rows = make_index(rows)
+        self.width = len(rows)
 
     def read(self, moment: Moment) -> Floats:
         return moment.last_action[self._rows]
@@ -148,8 +151,8 @@ class RobotJoints(Source):
         joints: Ints = np.array(policy_order)
         if term.channels is not None:
             joints = _choose_channels(term, len(names), names)
-        self._rows: Ints = rows[joints]
-        self.width = len(self._rows)
+        self._rows = make_index(rows[joints])
+        self.width = len(joints)
         if term.of == JOINT_POSITIONS:
             self.default_offset = pose[joints]
 

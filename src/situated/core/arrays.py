@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.errors import InputError
+from situated.core.jit import interpretable_kernel
 from situated.core.text import format_value, truncate
 
 Floats = NDArray[np.float64]
@@ -40,6 +41,22 @@ def repeat_for_lanes(values: NDArray[Any], lanes: int) -> NDArray[Any]:
     if lanes == 1:
         return values[..., None].copy()
     return values[..., None].repeat(lanes, axis=-1)
+
+
+def make_index(rows: Sequence[int] | Ints) -> slice | Ints:
+    """Make an index that picks these rows. It is a slice where one will do, since that is quick and makes no copy."""
+    picked = np.array(rows, np.int64)
+    if len(picked) and (np.diff(picked) == 1).all():
+        return slice(int(picked[0]), int(picked[-1]) + 1)
+    return picked
+
+
+@interpretable_kernel
+def copy_lanes(destination: NDArray[Any], positions: Ints, source: NDArray[Any], lanes: Ints) -> None:
+    """Do `destination[:, positions] = source[:, lanes]`, with no array in between."""
+    for row in range(source.shape[0]):
+        for index in range(len(lanes)):
+            destination[row, positions[index]] = source[row, lanes[index]]
 
 
 def pick_evenly(count: int, most: int) -> list[int]:

@@ -244,7 +244,7 @@ class Signal:
         rounded = np.rint(x)
         if low is not None:
             rounded = np.clip(rounded, low, high)
-        rounded = np.clip(rounded, *self._capacity)
+        rounded = rounded.clip(*self._capacity)
         if len(self.parts) == 1:
             return rounded
         return np.where(self.is_integer[:, None], rounded, x)

@@ -238,7 +238,7 @@ class WorldStage(Stage):
     phase = "world"
 
     def tunes(self, site: Site) -> tuple[str, ...]:
-        """Name the world's parameters that it changes."""
+        """Name the world's parameters that it changes. If there are any, it acts only through `tune`."""
         return ()
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:

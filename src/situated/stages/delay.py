@@ -10,7 +10,7 @@ from situated.core.arrays import Floats, Ints, State
 from situated.core.errors import InputError
 from situated.core.jit import interpretable_kernel
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Timing, in_window
+from situated.stages.base import SignalStage, Timing
 from situated.stages.jitter import MOST_VALUES, Jitter, send_with_jitter
 from situated.stages.late import Late
 from situated.stages.site import Site
@@ -106,9 +106,6 @@ class Delay(Late, SignalStage):
             return _store_and_fetch(state["ring"], x, state["steps"], lanes.step)
 
         ages = send_with_jitter(state, site.path, lanes)
-        is_delivered = (ages <= lanes.step) & in_window(state, lanes)
-        total_age = (is_delivered * (ages + state["fraction"])).sum(axis=0)
-        state["counts"] += [total_age, is_delivered.sum(axis=0)]
         return _store_and_fetch(state["ring"], x, ages, lanes.step)
 
 

@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
 from situated.core.fields import Shares, numeric
+from situated.core.jit import kernel
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.core.text import format_value
-from situated.stages.base import SignalStage, in_window
+from situated.stages.base import SignalStage
 from situated.stages.site import Site
 
 
@@ -84,15 +85,25 @@ class Dropout(SignalStage):
             chance = np.where(state["is_down"], state["continue_chance"], state["begin_chance"])
         keys, key_of_lane = lanes.random_keys(site.path)
         state["is_down"] = draw_uniforms(keys, lanes.step, 0)[key_of_lane] < chance
-        acting = in_window(state, lanes) & (lanes.step > 0)  # Step 0 always arrives.
-        is_lost = state["is_down"] & acting
-
-        losses = is_lost.sum(axis=0)
-        samples = len(x) * acting
-        new_bursts = (is_lost & ~state["was_lost"]).sum(axis=0)
-        state["counts"] += [losses, samples, losses, new_bursts]
+        is_lost = _count_losses(state["counts"], state["is_down"], state["was_lost"], state["window"], lanes.step)
         state["was_lost"] = is_lost
 
         fill = np.where(state["holds"], state.get("output", x), state["neutral"])
         state["output"] = np.where(is_lost, fill, x)
         return state["output"]
+
+
+@kernel
+def _count_losses(counts: Floats, is_down: Mask, was_lost: Mask, window: Ints, step: int) -> Mask:
+    """Find the samples that are lost on this step, as (channels, lanes), and add them to the stage's `counts`."""
+    is_lost = np.empty_like(is_down)
+    for channel in range(is_down.shape[0]):
+        for lane in range(is_down.shape[1]):
+            is_acting = (window[0, lane] <= step) & (step < window[1, lane]) & (step > 0)  # Step 0 always arrives.
+            is_loss = is_down[channel, lane] & is_acting
+            is_lost[channel, lane] = is_loss
+            counts[0, lane] += is_loss
+            counts[1, lane] += is_acting
+            counts[2, lane] += is_loss
+            counts[3, lane] += is_loss & ~was_lost[channel, lane]
+    return is_lost

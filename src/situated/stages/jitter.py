@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, Ints, State
 from situated.core.fields import FieldCheck, is_number
+from situated.core.jit import kernel
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 
@@ -49,6 +50,8 @@ Jitter = Annotated[
 def send_with_jitter(state: State, stream: str, lanes: Lanes) -> NDArray[np.int32]:
     """Draw the delay of this step's sample, and say how old the newest one to have arrived is.
 
+    The samples that get through are added to the state's `counts`.
+
     Args:
         state: The state of a `Delay`, whose ring buffer has been made.
         stream: The name that keys the draws.
@@ -66,12 +69,46 @@ def send_with_jitter(state: State, stream: str, lanes: Lanes) -> NDArray[np.int3
         state["arrivals"] = np.full((depth, *shape), -1, np.int32)
 
     keys, key_of_lane = lanes.random_keys(stream)
-    draw: Floats = draw_uniforms(keys, now, 0)[key_of_lane]
-    choice = (draw >= state["thresholds"]).sum(axis=0)
-    extra = np.take_along_axis(state["extras"], choice[None], axis=0)
-    arrival_slot = (now + np.minimum(state["steps"] + extra, depth - 1)) % depth
-    np.put_along_axis(state["arrivals"], arrival_slot[None], now, axis=0)
-
+    draws = draw_uniforms(keys, now, 0)[key_of_lane]
+    _schedule_arrivals(state["arrivals"], draws, state["thresholds"], state["extras"], state["steps"], now)
     state["newest"] = np.maximum(state["newest"], state["arrivals"][now % depth])
-    ages: NDArray[np.int32] = np.ascontiguousarray(now - state["newest"])
+    ages: NDArray[np.int32] = now - state["newest"]
+
+    counts = state["counts"]
+    delivered_ages = _count_deliveries(counts[1], ages, state["fraction"], state["window"], now)
+    counts[0] += delivered_ages.sum(axis=0)
     return ages
+
+
+@kernel
+def _schedule_arrivals(
+    arrivals: NDArray[np.int32],
+    draws: Floats,
+    thresholds: Floats,
+    extras: NDArray[np.int32],
+    steps: NDArray[np.int32],
+    now: int,
+) -> None:
+    """Note in `arrivals` when this step's sample will come: after its fixed `steps`, and the extra that is drawn."""
+    depth = len(arrivals)
+    for lane in range(len(draws)):
+        choice = 0
+        for threshold in thresholds[:, lane]:
+            choice += draws[lane] >= threshold
+        for channel in range(len(steps)):
+            slot = now % depth + min(steps[channel, lane] + extras[choice, lane], depth - 1)
+            if slot >= depth:
+                slot -= depth
+            arrivals[slot, channel, lane] = now
+
+
+@kernel
+def _count_deliveries(deliveries: Floats, ages: NDArray[np.int32], fraction: Floats, window: Ints, now: int) -> Floats:
+    """Add to each lane's `deliveries` the samples that get through, and give their whole ages. The others' are zero."""
+    delivered_ages = np.zeros(ages.shape)
+    for channel in range(ages.shape[0]):
+        for lane in range(ages.shape[1]):
+            if ages[channel, lane] <= now and window[0, lane] <= now < window[1, lane]:
+                deliveries[lane] += 1
+                delivered_ages[channel, lane] = ages[channel, lane] + fraction[channel, lane]
+    return delivered_ages

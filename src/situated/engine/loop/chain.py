@@ -66,6 +66,8 @@ class StageChains:
         self._randomly_started = [runner for bound, runner in declared if bound.starts_at_random]
         self._tuner = ParameterTuner(self._simulator, batch.bound_arms[0].tuned, self._world_stages, lanes)
         self._retune_at = self._tuner.steps_with_changes()
+        self._interfering = [(stage, runner) for stage, runner in self._world_stages if not stage.tunes(runner.site)]
+        """The world's stages that may act on any step. The others act only through the tuner."""
 
         # A solver that stops early would be taken for the effect of a fault, so it converges from the first fault on.
         self._faults = lanes.track({})
@@ -107,10 +109,9 @@ class StageChains:
             self._simulator.converge(lanes.live & (self._faults["first"] == lanes.step), lanes)
         if lanes.step in self._retune_at:
             self._tuner.retune(world)
-        for stage, runner in self._world_stages:
-            acting = runner.acting()
-            if acting.any():
-                stage.before_reading(runner.state, world, acting, runner.site, lanes)
+        for stage, runner in self._interfering:
+            if runner.may_act():
+                stage.before_reading(runner.state, world, runner.acting(), runner.site, lanes)
 
     def condition(self, clean: Floats) -> Floats:
         """Pass the clean reading through the sensor's conditioning, which gives the measured one."""
@@ -140,8 +141,9 @@ class StageChains:
 
     def after_move(self, world: State, before: Floats) -> None:
         """Let stages change where the world has moved to, from the true state `before`."""
-        for stage, runner in self._world_stages:
-            stage.after_move(runner.state, world, before, runner.acting())
+        for stage, runner in self._interfering:
+            if runner.may_act():
+                stage.after_move(runner.state, world, before, runner.acting())
 
     def tallies(self, ended: Ints, steps: int) -> Floats:
         """Give a total and a count for each of the arm's `quantities`, in lanes that have ended after `steps`.

@@ -1,12 +1,8 @@
 """The facts of each episode in a batch, gathered as it runs."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.jit import interpretable_kernel
+from situated.core.arrays import Floats, Ints, Mask, State, copy_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import StageChains
@@ -242,17 +238,9 @@ class Recorder:
             result.realised[:, positions] = self._stages.tallies(ended, steps)
         if len(result.account):
             result.account[:, positions] = self._supervisor.account(ended, steps)
-        _copy_lanes(result.totals, positions, self._running["totals"], ended)
-        _copy_lanes(result.digests, positions, self._running["digests"], ended)
-        _copy_lanes(result.last_observed, positions, step.observed, ended)
-        _copy_lanes(result.last_command, positions, last_command, ended)
-        _copy_lanes(result.target, positions, step.target, ended)
-        _copy_lanes(result.final_state, positions, final_state, ended)
-
-
-@interpretable_kernel
-def _copy_lanes(destination: NDArray[Any], positions: Ints, source: NDArray[Any], lanes: Ints) -> None:
-    """Do `destination[:, positions] = source[:, lanes]`, with no array in between."""
-    for row in range(source.shape[0]):
-        for index in range(len(lanes)):
-            destination[row, positions[index]] = source[row, lanes[index]]
+        copy_lanes(result.totals, positions, self._running["totals"], ended)
+        copy_lanes(result.digests, positions, self._running["digests"], ended)
+        copy_lanes(result.last_observed, positions, step.observed, ended)
+        copy_lanes(result.last_command, positions, last_command, ended)
+        copy_lanes(result.target, positions, step.target, ended)
+        copy_lanes(result.final_state, positions, final_state, ended)

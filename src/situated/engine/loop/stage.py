@@ -1,13 +1,41 @@
 """One stage of a batch while it runs. `channels`, `start` and `stop` are applied here, once for every kind."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask
+from situated.core.arrays import Floats, Ints, Mask, State, make_index
+from situated.core.jit import interpretable_kernel
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
 from situated.engine.loop.drawing import Variants
-from situated.stages.base import ALWAYS, AnswerStage, SignalStage, in_window
+from situated.stages.base import ALWAYS, NEVER, AnswerStage, SignalStage, in_window
+
+
+class _Opening(NamedTuple):
+    """Where a stage's window is open. That seldom changes, so it is not worked out on every step."""
+
+    windows: Ints
+    """The lanes' windows. Dropping lanes replaces that array."""
+    next_change: int
+    """The next step on which any of them opens or closes."""
+    is_open: Mask
+    is_open_anywhere: bool
+    is_absent_everywhere: bool
+    """Whether the stage only holds a place in all the lanes, as it does once those that have it are dropped."""
+
+
+def _find_opening(state: State, lanes: Lanes) -> _Opening:
+    windows = state["window"]
+    is_open = in_window(state, lanes)
+    return _Opening(
+        windows=windows,
+        next_change=int(windows.min(where=windows > lanes.step, initial=NEVER)),
+        is_open=is_open,
+        is_open_anywhere=bool(is_open.any()),
+        is_absent_everywhere=bool((windows[0] >= NEVER).all()),
+    )
 
 
 class StageRunner:
@@ -43,6 +71,8 @@ class StageRunner:
             parameters = self.stage.parameters_before(parameters, until)
         parameters["window"] = windows
         self.state = lanes.track(self.stage.start(parameters, self.site, lanes))
+        self._rows = make_index(self.site.channels)
+        self._last_opening: _Opening | None = None
 
     def _windows(self) -> Ints:
         """Give each lane's first step, and the step before which it stops, of shape (2, lanes)."""
@@ -60,21 +90,46 @@ class StageRunner:
         shifts: Ints = np.array([start_shift, stop_shift])
         return windows + shifts
 
+    def _opening(self) -> _Opening:
+        """Say where the window is open on this step."""
+        opening = self._last_opening
+        if opening is None or self._lanes.step >= opening.next_change or self.state["window"] is not opening.windows:
+            opening = _find_opening(self.state, self._lanes)
+            self._last_opening = opening
+        return opening
+
+    def may_act(self) -> bool:
+        """Say whether the window is open in any lane on this step."""
+        return self._acts_always or self._opening().is_open_anywhere
+
     def acting(self) -> Mask:
         """Find the live lanes in which the stage acts on this step."""
         if self._acts_always:
             return self._lanes.live
-        return in_window(self.state, self._lanes) & self._lanes.live
+        return self._opening().is_open & self._lanes.live
 
     def step(self, signal: Floats) -> Floats:
         """Apply the stage to a whole signal, of shape (channels, lanes), in its own channels and its own window."""
         assert isinstance(self.stage, SignalStage)
-        inputs = signal if self._has_all_channels else signal[self.site.channels]
+        if not self._acts_always and self._opening().is_absent_everywhere:
+            return signal
+        inputs = signal if self._has_all_channels else signal[self._rows]
         outputs = self.stage.step(self.state, inputs, self.site, self._lanes)
-        if not self._acts_always:
-            outputs = np.where(self.acting(), outputs, inputs)
-        if self._has_all_channels:
+        if self._acts_always and self._has_all_channels:
             return outputs
         changed = signal.copy()
-        changed[self.site.channels] = outputs
+        if self._acts_always:
+            changed[self._rows] = outputs
+        else:
+            _write_where_acting(changed, self.site.channels, outputs, self._opening().is_open, self._lanes.live)
         return changed
+
+
+@interpretable_kernel
+def _write_where_acting(signal: Floats, channels: Ints, outputs: Floats, is_open: Mask, live: Mask) -> None:
+    """Write a stage's outputs into its channels of a signal, in the live lanes whose window is open."""
+    for row in range(len(channels)):
+        values = signal[channels[row]]
+        new_values = outputs[row]
+        for lane in range(len(values)):
+            values[lane] = new_values[lane] if is_open[lane] & live[lane] else values[lane]

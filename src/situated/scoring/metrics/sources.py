@@ -1,13 +1,12 @@
 """The signals that a metric can look at, fitted to a world."""
 
 import math
-from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, make_index
 from situated.core.errors import InputError, unknown_name_error
 from situated.core.jit import kernel
 from situated.core.signals import vector_signal
@@ -95,8 +94,8 @@ class Sources:
                 "output's columns as state and the target's as target, and leave error out."
             )
         measure = self.measure.for_channels(channels)
-        output_index = _make_index(measure.channels)
-        target_index = _make_index(measure.target_rows)
+        output_index = make_index(measure.channels)
+        target_index = make_index(measure.target_rows)
 
         def read_target(steps: Steps) -> Floats:
             return steps.unflatten(steps.signals["target"][target_index])
@@ -180,7 +179,7 @@ class Sources:
             channels = self.measure.needs.channels
         if channels is None and name == "state":
             channels = tuple(range(signal.width - self.world.carried_outputs))
-        index = _make_index(signal.select_channels(channels))
+        index = make_index(signal.select_channels(channels))
         if name == "output":
             return lambda steps: steps.read(self._read_outputs)[index]
         column = "next_state" if name == "state" else name
@@ -192,7 +191,7 @@ class Sources:
         if name == "torque":
             joints = tuple(self.world.joints)
             signal = vector_signal(len(joints), joints)
-        index = _make_index(signal.select_channels(channels))
+        index = make_index(signal.select_channels(channels))
 
         def read_samples(steps: Steps) -> Floats:
             samples = steps.signals[name]
@@ -209,15 +208,6 @@ class Sources:
         if self._is_log:
             raise InputError("there are no rewards. Choose another signal, or name log.reward.")
         raise InputError("there are no rewards. Choose another signal.")
-
-
-def _make_index(channels: Sequence[int]) -> slice | list[int]:
-    """Make an index that picks these channels. It is a slice where one will do, since that makes no copy."""
-    first = channels[0] if channels else 0
-    stop = first + len(channels)
-    if list(channels) == list(range(first, stop)):
-        return slice(first, stop)
-    return list(channels)
 
 
 def _reduce_channels(reader: Reader, *, signed: bool) -> Reader:

@@ -17,6 +17,7 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import Converges, Forceable, Pushable, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator
@@ -25,7 +26,7 @@ from situated.worlds.mujoco.catalogue import GEAR_OF_A_SERVO, ParameterCatalogue
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.mujoco.solver import find_converging_options
 from situated.worlds.mujoco.soundness import UNSOUND_WARNINGS, explain_error, explain_warnings
-from situated.worlds.mujoco.substeps import clip_controls, describe_averaging, share_physics_steps
+from situated.worlds.mujoco.substeps import ControlAverager, describe_averaging
 
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
@@ -37,6 +38,18 @@ class _Retuning(NamedTuple):
     """The simulations that get each set of values."""
     with_stale_constants: list[int]
     """The simulations whose solver's constants must be worked out again."""
+
+
+@kernel
+def _gather_states(state: Floats, chosen: Mask, qpos: Floats, qvel: Floats, indices: Ints) -> None:
+    """Copy into the `chosen` lanes of `state` their simulations' rows of `qpos` and `qvel`."""
+    position_count = qpos.shape[1]
+    for lane in range(len(chosen)):
+        if chosen[lane]:
+            for channel in range(position_count):
+                state[channel, lane] = qpos[indices[lane], channel]
+            for channel in range(qvel.shape[1]):
+                state[position_count + channel, lane] = qvel[indices[lane], channel]
 
 
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
@@ -58,6 +71,8 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         self._frame_skip = frame_skip
         self._parameters = ParameterCatalogue(model, joints)
         self._converging_options = {} if keeps_solver else find_converging_options(model)
+        self._averager = ControlAverager(model, frame_skip)
+        self._can_skip_sensors = bool(model.nsensor) and not model.sensor_history.any() and not model.nplugin
         self.physics = ModelTuning(model, self._parameters.terms).read_all()
 
     @abstractmethod
@@ -89,12 +104,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         self._coming_forces = np.zeros_like(self._applied_forces)
         self._steady_forces = np.zeros_like(self._applied_forces)
         self.place_starts(lanes)
-        return {"state": self._gather_states(lanes.index)}
-
-    def _gather_states(self, indices: Ints) -> Floats:
-        """Copy the states of these simulations, as (channels, simulations)."""
-        rows = np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1)
-        return rows.T.copy()
+        return {"state": np.concatenate([self._qpos, self._qvel], axis=1).T.copy()}
 
     def call_batch(self, method: Callable[..., None], *arguments: Any) -> None:
         """Call a method of the batch. An error of MuJoCo's ends only the episodes that it arose in."""
@@ -104,9 +114,13 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
             for index in error.ids.tolist():
                 self._error_causes.setdefault(index, explain_error(self._batch.error(index)))
 
+    def as_ids(self, indices: Ints) -> Ints | None:
+        """Name simulations to the batch. It takes None for all of them, and then spares its slow checks of the list."""
+        return None if len(indices) == len(self._qpos) else indices
+
     def simulate(self, indices: Ints, count: int) -> None:
         """Take `count` physics steps under the present controls."""
-        self.call_batch(self._batch.step, indices, count)
+        self.call_batch(self._batch.step, self.as_ids(indices), count)
 
     def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
         """Take one step with the drive as the controls, and replace the state. The sensors are not brought up to date.
@@ -120,7 +134,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         with self._without_sensors():
             self._simulate_drive(drive, moving, indices)
         state = world["state"].copy()
-        state[:, moving] = self._gather_states(indices)
+        _gather_states(state, moving, self._qpos, self._qvel, lanes.index)
         unsound = self._find_unsound(moving, lanes)
         state[:, unsound] = np.nan
         world["state"] = state
@@ -129,8 +143,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
     @contextmanager
     def _without_sensors(self) -> Iterator[None]:
         """Switch the sensors off for the block, unless one may be stateful. They are read only after a step."""
-        model = self._model
-        if not model.nsensor or model.sensor_history.any() or model.nplugin:
+        if not self._can_skip_sensors:
             yield
             return
         flags = self._batch.expand("opt.disableflags")
@@ -141,13 +154,12 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
     def _simulate_drive(self, drive: Drive, moving: Mask, indices: Ints) -> None:
         """Take one step's physics steps. One in which the command changes gets the time-weighted mean control."""
         if drive.earlier is None or drive.until is None:
-            self._ctrl[indices] = self.to_controls(drive.applied[:, moving])
+            self._ctrl[indices] = self.to_controls(drive.applied.compress(moving, axis=1))
             self.simulate(indices, self._frame_skip)
             return
-        commands = (*drive.earlier[..., moving], drive.applied[:, moving])
-        controls = clip_controls(self._model, [self.to_controls(command) for command in commands])
-        for shares in share_physics_steps(drive.until[:, moving], self._frame_skip):
-            self._ctrl[indices] = sum(share[:, None] * control for share, control in zip(shares, controls, strict=True))
+        controls = [self.to_controls(command) for command in (*drive.earlier, drive.applied)]
+        for means in self._averager.average(controls, drive.until).compress(moving, axis=1):
+            self._ctrl[indices] = means
             self.simulate(indices, 1)
 
     def _find_unsound(self, moving: Mask, lanes: Lanes) -> Mask:

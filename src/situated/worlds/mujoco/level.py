@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
+from situated.core.jit import kernel
 
 _AXIS_SENSORS = ("FRAMEXAXIS", "FRAMEYAXIS", "FRAMEZAXIS")
 _FRAME_SENSORS = (*_AXIS_SENSORS, "FRAMEPOS", "FRAMEQUAT", "FRAMELINVEL", "FRAMEANGVEL", "FRAMELINACC", "FRAMEANGACC")
@@ -100,6 +101,20 @@ def _find_cutoffs(model: Any) -> Floats:
     return np.repeat(np.where(is_clipped, model.sensor_cutoff, np.inf), model.sensor_dim)
 
 
+@kernel
+def _turn_vectors(readings: Floats, addresses: Ints, cutoffs: Floats, tilts: Floats) -> None:
+    """Turn the vectors at those addresses into level axes, in place. `readings` and `tilts` have a row for each lane."""
+    for lane in range(len(readings)):
+        cos = tilts[lane, 0]
+        sin = tilts[lane, 1]
+        for address in addresses:
+            x = readings[lane, address]
+            z = readings[lane, address + 2]
+            cutoff = cutoffs[address]
+            readings[lane, address] = np.minimum(np.maximum(cos * x - sin * z, -cutoff), cutoff)
+            readings[lane, address + 2] = np.minimum(np.maximum(sin * x + cos * z, -cutoff), cutoff)
+
+
 class WorldSensors:
     """The sensors of a model whose readings depend on where the world's axes point. It is falsy if there are none."""
 
@@ -115,6 +130,7 @@ class WorldSensors:
         """The names of the sensors of a world axis that have a delay or an interval."""
         for sensor in range(model.nsensor):
             self._add_sensor(model, sensor)
+        self._vector_addresses = np.array(self._vectors, np.int64)
         self._cutoffs = _find_cutoffs(model)
         self.orientation_fields = sorted({sensor.field for sensor in self._world_axes})
         """The fields of `MjData` that `to_level_axes` needs."""
@@ -178,17 +194,13 @@ class WorldSensors:
             tilts: Each lane's `Tilt`, as a row.
             orientations: Gives any of `orientation_fields`, with a first axis of lanes.
         """
-        cos, sin, half_cos, half_sin = tilts.T[..., None]
         level = readings.copy()
-
-        addresses = np.array(self._vectors, np.int64)
-        cutoffs = self._cutoffs[addresses]
-        x = readings[:, addresses]
-        z = readings[:, addresses + 2]
-        level[:, addresses] = np.clip(cos * x - sin * z, -cutoffs, cutoffs)
-        level[:, addresses + 2] = np.clip(sin * x + cos * z, -cutoffs, cutoffs)
+        _turn_vectors(level, self._vector_addresses, self._cutoffs, tilts)
+        if not (self._frame_attitudes or self._world_attitudes or self._world_axes):
+            return level
 
         # A quaternion is multiplied by the turn about y: backwards on the left, or forwards on the right.
+        cos, sin, half_cos, half_sin = tilts.T[..., None]
         for attitudes, sign in ((self._frame_attitudes, -1), (self._world_attitudes, 1)):
             addresses = np.array(attitudes, np.int64)
             w, x, y, z = (readings[:, addresses + component] for component in range(4))

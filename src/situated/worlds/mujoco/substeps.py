@@ -1,5 +1,6 @@
 """Controls that change inside a step, as controls of whole physics steps."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -39,6 +40,32 @@ def clip_controls(model: Any, controls: Any) -> Any:
     """Clip controls to the model's limits, as MuJoCo would. Their last axis is the model's controls."""
     low, high = control_ranges(model).T
     return np.clip(controls, low, high)
+
+
+class ControlAverager:
+    """Gives each physics step of a batch the time-weighted mean of the controls that act in it."""
+
+    def __init__(self, model: Any, count: int) -> None:
+        """Set it up for a model's limits, and for `count` physics steps in each whole step."""
+        self._count = count
+        self._low, self._high = control_ranges(model).T
+        self._until: Floats | None = None
+
+    def average(self, controls: Sequence[Any], until: Floats) -> Floats:
+        """Give the mean controls, as (physics steps, lanes, the model's controls).
+
+        Args:
+            controls: Those of each part of the step, in order, each as (lanes, the model's controls).
+            until: The share of the step at which each part but the last ends, as (parts - 1, lanes).
+        """
+        if until is not self._until:  # The loop gives the same array on every step, until it drops lanes.
+            self._until = until
+            shares = share_physics_steps(until, self._count)
+            self._shares_by_part = list(shares.swapaxes(0, 1)[..., None])
+        means: Any = 0
+        for shares, control in zip(self._shares_by_part, controls, strict=True):
+            means = means + shares * np.minimum(np.maximum(control, self._low), self._high)
+        return np.asarray(means)
 
 
 def describe_averaging(model: Any) -> str:

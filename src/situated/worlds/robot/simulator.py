@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State, repeat_for_lanes
+from situated.core.arrays import Floats, Ints, Mask, State, make_index, repeat_for_lanes
 from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import AtRest, Jointed, Motor, Renderable, Scheduled
@@ -36,6 +36,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         super().__init__(hardware.model, hardware.substeps, hardware.joints, keeps_solver=keys.iterations is not None)
         self.hardware = hardware
         self._fall = keys.parsed_fall()
+        self._driven_controls = make_index(hardware.actuators)
         self._measures_effort = not setting.signals.isdisjoint(EFFORTS)
         self._sensor_parts = fit_sensors(hardware)
         self._sensor_stage = max((part.mujoco_stage for part in self._sensor_parts), default=0)
@@ -135,7 +136,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
     def to_controls(self, command: Floats) -> Any:
         lane_count = command.shape[1]
         controls = self.hardware.controls_at_rest[None].repeat(lane_count, axis=0)
-        controls[:, self.hardware.actuators] = command.T
+        controls[:, self._driven_controls] = command.T
         return controls
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
@@ -144,7 +145,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         blew_up = self.advance(world, drive, moving, lanes)
         moved = moving & ~blew_up
         if self._sensor_stage:  # a step leaves the sensors as they were before its last physics step
-            self.call_batch(self._batch.forward, lanes.index[moved], self._sensor_stage)
+            self.call_batch(self._batch.forward, self.as_ids(lanes.index[moved]), self._sensor_stage)
         if self._goal.may_change(lanes.step + 1):
             next_target = self.target_after(lanes.step + 1, lanes)
             world["target"] = np.where(moving, next_target, world["target"])

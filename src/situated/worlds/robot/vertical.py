@@ -27,4 +27,4 @@ class Vertical:
 
     def in_axes_of(self, base: FreeBase, state: Floats, lanes: Lanes) -> Floats:
         """Give the unit vector of gravity in the base's axes, as (3, lanes). It is (0, 0, -1) when upright."""
-        return rotate_into_body_axes(state[base.attitude], self._down[lanes.index].T)
+        return rotate_into_body_axes(state[base.attitude], self._down.take(lanes.index, axis=0).T)

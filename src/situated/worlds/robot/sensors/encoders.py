@@ -6,7 +6,7 @@ from typing import Any
 
 import mujoco
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, make_index
 from situated.core.lanes import Lanes
 from situated.core.robot import JOINT_POSITIONS, JOINT_SPEEDS, STOCK_QUANTITIES, Quantity, Sensor
 from situated.worlds.robot.hardware import Hardware
@@ -33,8 +33,8 @@ class Encoders(SensorPart):
     """Gives `joint_pos` and `joint_vel`, with a channel for each of the study's joints."""
 
     def __init__(self, hardware: Hardware, taken_keys: Collection[str]) -> None:
-        self._position_rows = hardware.position_rows
-        self._speed_rows = hardware.speed_rows
+        self._position_rows = make_index(hardware.position_rows)
+        self._speed_rows = make_index(hardware.speed_rows)
         self.sensors = []
         for key in (JOINT_POSITIONS, JOINT_SPEEDS):
             quantity = in_units_of_joints(STOCK_QUANTITIES[key], hardware.model, hardware.joints)

@@ -8,7 +8,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from situated.core import robot
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, make_index
 from situated.core.lanes import Lanes
 from situated.core.robot import Quantity, Sensor
 from situated.worlds.mujoco.level import WorldSensors
@@ -88,7 +88,7 @@ class ModelSensors(SensorPart):
             self.sensors.append(Sensor(key, _quantity_of(model, sensor), channels))
             rows.extend(range(sensor.adr[0], sensor.adr[0] + sensor.dim[0]))
             self.mujoco_stage = max(self.mujoco_stage, int(sensor.needstage[0]))
-        self._rows = np.array(rows, np.int64)
+        self._rows = make_index(rows)
         """Where `sensordata` has the named sensors' readings."""
         self._world_sensors = WorldSensors(model)
 
@@ -101,7 +101,7 @@ class ModelSensors(SensorPart):
         self._orientations = {field: batch.bind(field) for field in self._world_sensors.orientation_fields}
 
     def read(self, state: Floats, vertical: Vertical, lanes: Lanes) -> list[Floats]:
-        readings = self._sensor_data[lanes.index]
+        readings = self._sensor_data.take(lanes.index, axis=0)
         if self._world_sensors:
             self._level(readings, vertical, lanes)
         return [readings[:, self._rows].T]
