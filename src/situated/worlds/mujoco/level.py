@@ -103,7 +103,7 @@ def _find_cutoffs(model: Any) -> Floats:
 
 @kernel
 def _turn_vectors(readings: Floats, addresses: Ints, cutoffs: Floats, tilts: Floats) -> None:
-    """Turn the vectors at those addresses into level axes, in place. `readings` and `tilts` have a row for each lane."""
+    """Turn the vectors at those addresses into level axes, in place. The lane is the first axis of the arrays."""
     for lane in range(len(readings)):
         cos = tilts[lane, 0]
         sin = tilts[lane, 1]
