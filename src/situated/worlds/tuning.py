@@ -33,11 +33,17 @@ class Tuning(ABC):
         changes = {name: value for name, value in values.items() if value != self._requested.get(name)}
         if not changes:
             return False
-        present_values = {name: self._get(name) for name in changes}
-        self._originals = present_values | self._originals
+        originals = {name: self._original(name) for name in changes}
+        self._originals = originals | self._originals
         self._requested |= changes
         self._write(changes)
         return True
+
+    def _original(self, name: str) -> Any:
+        """Give the value that a parameter had before any change. It is read only if it has had none."""
+        if name in self._originals:
+            return self._originals[name]
+        return self._get(name)
 
     def undo(self) -> None:
         """Give each changed parameter its original value back."""

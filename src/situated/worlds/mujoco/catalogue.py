@@ -5,6 +5,7 @@ A part is one parameter of one element, such as `damping_hip`. It has a term for
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import mujoco
@@ -43,6 +44,7 @@ class ParameterCatalogue:
         self._compensates = bool(model.body_gravcomp.any())
         self._bodies = {model.body(body).name or str(body): body for body in list_movable_bodies(model)}
         self._nonzero_parts = _find_nonzero_parts(model, self.terms)
+        self.find_members = cache(self._find_members)  # Each episode of a drawn arm asks again.
 
     def fits(self, model: Any) -> bool:
         """Whether a model has as many parts of each kind as the one that was catalogued."""
@@ -86,7 +88,7 @@ class ParameterCatalogue:
             raise unknown_name_error("body", name, self._bodies, most=len(self._bodies))
         return self._bodies[name]
 
-    def find_members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
+    def _find_members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
         """Give the terms that a study means by the name of a group, a part or a term.
 
         Args:
