@@ -11,6 +11,11 @@ from rigs import DELAY, GAIN, LAG, NOISE, servo_log, spring_log, steps
 from support import plant_study
 
 import situated
+from situated.commands.identify import identification
+from situated.commands.identify.findings import MarginSource
+from situated.commands.identify.stored_margins import StoredMargins
+from situated.identification.against.edges import WayEdges
+from situated.identification.against.margins import Margins, MarginSide, MarginStudy
 
 LOG = {"log": {"time": "t", "command": "u", "state": "y"}}
 SPRING = {"kind": "plant", "dt": 0.01, "parameters": {"m": 1.0, "k": 20}, "num": [1], "den": ["m", 2, "k"], "target": 1}
@@ -183,6 +188,19 @@ def margin(tmp_path_factory):
     found = situated.margin(study, {"actuator.delay.ms": (0, 100)}, tmp_path_factory.mktemp("integrator") / "margin")
     assert 30 < found["last_pass"] < 40
     return found
+
+
+@pytest.mark.parametrize(
+    ("scale", "verdict"), [([200, 500], "inside"), ([20, 50], "outside"), ([50, 200], "unclear")]
+)
+def test_a_noise_that_is_scaled_for_each_channel_gets_the_verdict_that_holds_on_all(scale, verdict, monkeypatch):
+    """The margin ends at a hundredth of each scale, which is given in multiples of the log's noise."""
+    edges = WayEdges(start=0, end=2, last_pass=0.01, first_fail=0.011)
+    side = MarginSide("sensor.added-noise.std", {"kind": "noise", "scale": [NOISE * size for size in scale]}, edges)
+    margins = Margins([side], MarginStudy(world={}, stack={}, dt=0.02), is_path_chosen=False)
+    stored = StoredMargins(margins, MarginSource(folder="scan", name="servo", requirement="success"))
+    monkeypatch.setattr(identification, "read_margins", lambda _: stored)
+    assert situated.identify(servo_log(0), LOG, against="scan")["verdicts"] == {side.path: verdict}
 
 
 def test_a_spring_is_not_taken_for_a_longer_delay(margin):

@@ -66,7 +66,7 @@ def test_a_sensor_with_no_rule_of_thumb_is_scanned_on_the_scale_of_its_readings(
     accelerations = rows(situated.run(study), "measured", seed=0)[:, 5:8]
     bias = fault(study, "accelerometer-bias-high")
     assert bias["unit"] == "m/s^2"
-    assert bias["expected"] == pytest.approx(0.01 * np.abs(accelerations).max(), rel=0.05)
+    assert bias["expected"] == pytest.approx(0.01 * np.ptp(accelerations, axis=0).max(), rel=0.05)
 
 
 def test_a_sensor_that_no_wiring_reads_is_not_scanned(write):

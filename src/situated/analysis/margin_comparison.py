@@ -4,8 +4,10 @@ A true margin lies somewhere from the last pass to the first failure, and a verd
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from situated.analysis.stats.terms import Verdict
 from situated.core.component import Table
@@ -15,6 +17,8 @@ from situated.evidence.reader import Evidence
 
 _ROUNDING = 1e-9
 """The share by which a margin may fall short of what it must keep, through rounding alone."""
+_SCALE_ROUNDING = 2e-3
+"""The share by which the ratios of two scans' scales may differ through rounding alone."""
 _BASELINE = "baseline"
 """The name under which the baselines are compared, where there are no margins."""
 
@@ -138,6 +142,54 @@ def list_unlike_faults(changes: Mapping[str, ScanChange]) -> list[str]:
     return [name for name, change in changes.items() if isinstance(change, MarginChange) and not change.is_compared]
 
 
+def list_unlike_scales(old: ScannedMargins, new: ScannedMargins) -> list[str]:
+    """Name the faults that two scans would have alike, but for scales that weigh their channels differently."""
+    names = []
+    for name, old_fault in old.faults.items():
+        new_fault = new.faults.get(name)
+        if new_fault and _differ_only_in_scale(old_fault, new_fault) and _rescale(new_fault, old_fault) is None:
+            names.append(name)
+    return names
+
+
+def _differ_only_in_scale(old: ScannedFault, new: ScannedFault) -> bool:
+    if old.others.get("scale") == new.others.get("scale"):
+        return False
+    unscaled_old = replace(old, others=old.others | {"scale": None})
+    unscaled_new = replace(new, others=new.others | {"scale": None})
+    return old.start == 0 and unscaled_old.is_like(unscaled_new)
+
+
+def _rescale(new: ScannedFault, old: ScannedFault) -> ScannedFault | None:
+    """Express a noise or a bias on the scale that it had in the old scan, or give None if that cannot be done.
+
+    Less noise on a channel does no more harm, so a pass holds on the channel that gained least, and a failure on the
+    one that gained most. Biases can offset one another, so theirs must have changed in proportion.
+    """
+    new_scale = np.atleast_1d(new.others.get("scale", 1.0))
+    old_scale = np.atleast_1d(old.others.get("scale", 1.0))
+    if len(new_scale) != len(old_scale) and 1 not in (len(new_scale), len(old_scale)):
+        return None
+    new_scale, old_scale = np.broadcast_arrays(new_scale, old_scale)
+    acts = old_scale > 0
+    if not np.array_equal(acts, new_scale > 0):
+        return None
+    ratios = new_scale[acts] / old_scale[acts]
+    least = float(ratios.min())
+    most = float(ratios.max())
+    if not new.path.endswith(".std") and most > least * (1 + _SCALE_ROUNDING):
+        return None
+    return replace(
+        new,
+        others=old.others,
+        unit=old.unit,
+        end=new.end * least,
+        last_pass=None if new.last_pass is None else new.last_pass * least,
+        first_fail=None if new.first_fail is None else new.first_fail * most,
+        rates={},
+    )
+
+
 def differ_in_setup(old: Evidence, new: Evidence) -> bool:
     """Say whether two scans have different worlds, or different stacks on their references."""
     old_setup = [old.study.world, old.reference["stack"]]
@@ -158,6 +210,8 @@ def _compare_fault(old: ScannedFault | None, new: ScannedFault | None, tolerated
     """Compare a fault that at least one of the scans has."""
     verdict: MarginVerdict = "undecided"
     is_compared = False
+    if old and new and _differ_only_in_scale(old, new):
+        new = _rescale(new, old) or new
     if old and new and old.is_like(new):
         verdict = _judge_margin(old, new, tolerated_loss)
         is_compared = True

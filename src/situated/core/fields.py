@@ -220,10 +220,8 @@ SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True
 """A value of a signal, in numbers or symbols' names. `Signal.parse_values` makes an array of it."""
 Matrix = Annotated[list[list[float]], FieldCheck(_check_matrix, "rows of numbers", {"type": ["array", "number"]})]
 
-Channels = Annotated[
-    tuple[int | str, ...],
-    FieldCheck(_check_channels, "channel indices or names", schema_of_one_or_more("integer", "string")),
-]
+CHANNELS = FieldCheck(_check_channels, "channel indices or names", schema_of_one_or_more("integer", "string"))
+Channels = Annotated[tuple[int | str, ...], CHANNELS]
 """Some channels of a signal. `Signal.select_channels` gives their indices."""
 ChannelsOrNone = Annotated[
     tuple[int | str, ...],

@@ -16,11 +16,11 @@ Table = Mapping[str, Any]
 _TEMPLATES = {
     "delay": ("{ms:ms} of {slot} delay", "{steps:time} of {slot} delay"),
     "inference": ("{ms:ms} of inference latency", "{steps:time} of inference latency"),
-    "noise": ("{slot} noise of {std}{unit}",),
+    "noise": ("{slot} noise of {std} times {scale}{unit}", "{slot} noise of {std}{unit}"),
     "dropout": ("{rate:share} of {values} lost in bursts of {burst} steps", "{rate:share} of {values} lost"),
     "corrupt": ("{rate:share} of {values} corrupted",),
     "gain": ("{a_slot} gain of {factor}",),
-    "bias": ("{a_slot} bias of {offset}{unit}",),
+    "bias": ("{a_slot} bias of {offset} times {scale}{unit}", "{a_slot} bias of {offset}{unit}"),
     "drift": ("{a_slot} drift of {rate}{unit} a step",),
     "deadband": ("{a_slot} deadband of {width}{unit}",),
     "backlash": ("{slot} backlash of {width}{unit}",),

@@ -23,11 +23,13 @@ class Noise(SignalStage):
 
     kind: Literal["noise"] = "noise"
     std: Sizes
+    scale: Sizes | None = None
+    """What `std` is multiplied by on each channel, so that one number can serve channels of different units."""
     generator: Literal["keyed", "mulberry32"] = "keyed"
     """`mulberry32` reproduces published tracker runs. Its draws depend on the seed, channel and step alone."""
 
     def parameters(self, site: Site) -> State:
-        return {"std": site.spread("std", self.std)}
+        return {"std": site.spread("std", self.std) * site.spread_scale(self.scale)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["std"].any()

@@ -51,6 +51,15 @@ class Site:
         """Turn the value of a key, given once or for each channel, into one number for each of the stage's channels."""
         return broadcast_to_channels(key, value, len(self.channels))
 
+    def spread_scale(self, scale: float | tuple[float, ...] | None) -> Floats:
+        """Turn a stage's optional `scale` into one factor for each of its channels."""
+        if scale is None:
+            return np.ones(len(self.channels))
+        factors = self.spread("scale", scale)
+        if not factors.any():
+            raise InputError("scale is zero on every channel, so the stage could never act. Make one of them positive.")
+        return factors
+
     def require_dt(self, key: str, other_remedy: str = "") -> float:
         """Give the seconds that a step lasts.
 

@@ -14,6 +14,10 @@ from situated.worlds.base import Simulator
 from situated.worlds.drawn_targets import DrawnTarget
 
 
+class IdleParameter(InputError):
+    """A world's refusal to change a parameter, because its steps are known not to depend on that."""
+
+
 class Tunable(ABC):
     """A simulator with physical parameters that `set` and `scale` can change."""
 
@@ -34,9 +38,13 @@ class Tunable(ABC):
             raise unknown_name_error("parameter", name, self.physics)
         return (name,)
 
-    def constants(self) -> list[str]:
-        """List the keys of `physics` that describe the world, and are not its bookkeeping."""
-        return list(self.physics)
+    def explain_non_constants(self) -> dict[str, str]:
+        """Say, as a clause, why each key of `physics` that is only the world's bookkeeping is no constant of it."""
+        return {}
+
+    def is_surely_physical(self, name: str) -> bool:
+        """Say whether a parameter is known to be no part of a reward, or of a test that ends an episode."""
+        return True
 
     def side_effect(self, name: str) -> str:
         """Say what a user may not expect of changing a parameter, as the rest of a sentence about the stage."""

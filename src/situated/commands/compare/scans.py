@@ -10,6 +10,7 @@ from situated.analysis.margin_comparison import (
     compare_margins,
     differ_in_setup,
     list_unlike_faults,
+    list_unlike_scales,
 )
 from situated.analysis.summary import Summary
 from situated.commands.compare.findings import Allowance, TwoScansFindings
@@ -60,10 +61,17 @@ def compare_scans(old: StoredScan, new: StoredScan, options: Options) -> TwoScan
     if rule_keys(old.evidence) != rule_keys(new.evidence) or old.findings.requirement != new.findings.requirement:
         raise InputError("the two scans have different success rules or requirements. Scan both by the same.")
     margin = options.choose_margin(DEFAULT_SCAN_MARGIN)
-    changes = compare_margins(_extract_margins(old.findings), _extract_margins(new.findings), margin or 0)
+    old_margins = _extract_margins(old.findings)
+    new_margins = _extract_margins(new.findings)
+    changes = compare_margins(old_margins, new_margins, margin or 0)
     warnings = []
     if unlike := list_unlike_faults(changes):
         warnings.append(f"The two scans do not have {format_list(unlike)} alike, so that is undecided.")
+    if rescaled := list_unlike_scales(old_margins, new_margins):
+        warnings.append(
+            f"Each scan sized {format_list(rescaled)} by its own controller's readings, and the channels' shares "
+            "differ. To try both on one scale, use scan --against."
+        )
     if differ_in_setup(old.evidence, new.evidence):
         warnings.append("The two scans differ in their world or their stack, so a difference may be due to that.")
     return TwoScansFindings(

@@ -1,40 +1,37 @@
 """The faults of one scan: the built-in ones, as the study and the command line change them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from situated.commands.scan.catalogue import Entry, list_built_in_faults
+from situated.commands.scan.catalogue import Entry, Family, Omission, list_built_in_faults
+from situated.commands.scan.catalogue.fitting import fit_to_stack
 from situated.commands.scan.lines import FaultLine
 from situated.core.component import Table, parse
-from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
+from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.core.fields import is_number
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal, find_value_spacing
 from situated.study.faults import Fault
 
-_SCALED_PARTS = ("sensor.added-noise", "sensor.added-bias")
-"""The parts whose built-in faults are sized by the reading, which is all that the catalogue warns of."""
 _MOST_SUGGESTED = 64
-_MOST_LISTED = 16
-_EXPECTED_DECIMALS = 12
+_SHORTER_RANGES = (0.5, 0.25, 0.1, 0)
+"""Where a built-in range ends if the world refuses its own end, as shares of the way there from its expected level."""
+_ROUNDING = 1e-9
+"""Keeps an expected level that is a whole number of steps, but for rounding, from counting as one more."""
 
 
 class ChosenFaults(NamedTuple):
-    """What a scan is to search."""
+    """What a scan is to search, and what it leaves out."""
 
     lines: dict[str, FaultLine]
     warnings: list[str]
-    """Warnings about built-in faults that suit the study badly, or are left out."""
-
-
-class _BuiltInFaults(NamedTuple):
-    """The catalogue's faults, fitted to a study."""
-
-    lines: dict[str, FaultLine]
-    blocked: list[str]
-    """The names of the faults that suit the world, but cannot start from the study's own stack."""
-    warnings: list[str]
+    untried: dict[str, str]
+    """Why each built-in fault that is not among the lines was left out, by its name. A reason has no full stop."""
+    unexamined: list[str]
+    """The untried faults that may well matter, and that the user did not drop. With any, no pass can be given."""
 
 
 def choose_faults(plan: Plan, only: Sequence[str]) -> ChosenFaults:
@@ -45,34 +42,23 @@ def choose_faults(plan: Plan, only: Sequence[str]) -> ChosenFaults:
         only: The names of the faults to keep. With none, all are kept.
 
     Raises:
-        InputError: If a name is unknown, a fault cannot be run, or there is none to scan.
+        InputError: If a name is unknown, a fault that the user asks for cannot be run, or there is none to scan.
     """
-    tables = plan.study.scan
-    if only and all(_is_new_fault(tables.get(name)) for name in only):
-        built_in = _BuiltInFaults(lines={}, blocked=[], warnings=[])
-    else:
-        built_in = _fit_catalogue(plan)
-
-    lines = _apply_tables(built_in.lines, plan, only)
-    for name in only:
-        if name not in lines:
-            declared = [other for other, table in tables.items() if table]
-            raise unknown_name_error("fault", name, dict.fromkeys([*built_in.lines, *declared]), most=_MOST_SUGGESTED)
-    if not lines:
+    families = list_built_in_faults(plan)
+    _check_names(families, plan, only)
+    declared = {
+        name: _make_line(name, table, plan, reason=None, is_built_in=False)
+        for name, table in plan.study.scan.items()
+        if table is not None and _is_new_fault(table) and (name in only or not only)
+    }
+    chosen = ChosenFaults(lines={}, warnings=[], untried={}, unexamined=[])
+    for family in families:
+        for result in _list_members(family, plan, only):
+            _admit(result, chosen, plan, only)
+    chosen.lines.update(declared)
+    if not chosen.lines:
         raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
-    if only:
-        lines = {name: line for name, line in lines.items() if name in only}
-
-    warnings = []
-    if any(line.fault.part in _SCALED_PARTS for line in lines.values()):
-        warnings += built_in.warnings
-    left_out = [name for name in built_in.blocked if name not in tables]
-    if left_out and not only:
-        warnings.append(
-            f"The scan leaves out {format_list(left_out, _MOST_LISTED)}, because [stack] already sets that beyond the "
-            "usual range, or not as one number. To scan it, add [scan.NAME] with path, from and to."
-        )
-    return ChosenFaults(lines, warnings)
+    return chosen
 
 
 def _is_new_fault(table: Table | None) -> bool:
@@ -80,81 +66,104 @@ def _is_new_fault(table: Table | None) -> bool:
     return table is not None and "path" in table
 
 
-def _fit_catalogue(plan: Plan) -> _BuiltInFaults:
-    built_in = _BuiltInFaults(lines={}, blocked=[], warnings=[])
-    for entry in list_built_in_faults(plan, built_in.warnings):
-        table = _fit_entry(entry, plan)
-        if table is None:
-            built_in.blocked.append(entry.name)
-            continue
-        try:
-            built_in.lines[entry.name] = _make_line(entry.name, table, plan, reason=entry.reason, is_built_in=True)
-        except InputError:
-            if table["path"] != entry.path:  # Otherwise it does not suit this world, and the stack is not to blame.
-                built_in.blocked.append(entry.name)
-    return built_in
-
-
-def _fit_entry(entry: Entry, plan: Plan) -> Table | None:
-    """Give the table of a built-in fault that starts from the reference's own value.
-
-    It is None if the reference's value is not a single number, or is already at or beyond the fault's end.
-    """
-    part, _, key = entry.path.rpartition(".")
-    stage = plan.study.arms[0].parts.get(part, {})
-    if part.endswith(".delay") and stage and not _is_plain_delay(stage):
-        # No one number could take the stack's own delay further, so a second delay is added to it.
-        place = part.partition(".")[0]
-        added = entry._replace(path=f"{place}.added-delay.{key}", others={"kind": "delay", **entry.others})
-        return _fit_entry(added, plan)
-    if stage and "kind" in entry.others:  # The stack has a stage of its own under the name of one that is to be added.
-        return None
-    if key == "ms" and is_number(stage.get("steps")) and plan.spec.dt:
-        stage = {**stage, "ms": round_time(1000 * plan.spec.dt * stage["steps"])}
-
-    harmless, furthest = entry.ends
-    if key == "ms" and stage and key not in stage:
-        return None
-    start: Any = stage.get(key, harmless)
-    if not is_number(start) or (furthest - start) * (furthest - harmless) <= 0:
-        return None
-
-    others = {name: value for name, value in entry.others.items() if name not in stage}
-    table: Table = {"path": entry.path, "from": start, "to": furthest, "with": others, "unit": entry.unit}
-    if entry.expected is not None:
-        expected = start * entry.expected if entry.unit == "x" else start + entry.expected
-        table["expected"] = round(expected, _EXPECTED_DECIMALS)
-    return table
-
-
-def _is_plain_delay(stage: Table) -> bool:
-    """Say whether a delay is one number, for the whole episode."""
-    is_always_on = stage.keys().isdisjoint(("start", "stop", "duration"))
-    return is_always_on and is_number(stage.get("ms", stage.get("steps")))
-
-
-def _apply_tables(built_in: dict[str, FaultLine], plan: Plan, only: Sequence[str]) -> dict[str, FaultLine]:
-    """Add, change and drop faults as the study's `[scan]` tables say. A table that `only` leaves out is not read."""
-    lines = dict(built_in)
-    for name, table in plan.study.scan.items():
-        if only and name not in only:
-            continue
-        if table is not None and _is_new_fault(table):
-            lines[name] = _make_line(name, table, plan, reason=None, is_built_in=False)
-        elif name not in built_in:
-            unknown = unknown_name_error("fault", name, list(built_in), most=_MOST_SUGGESTED)
+def _check_names(families: list[Family], plan: Plan, only: Sequence[str]) -> None:
+    """Refuse the name of a fault that there is not. A table that `only` leaves out is not read."""
+    tables = plan.study.scan
+    built_in = [name for family in families for name in family.names]
+    remainders = [family.remainder for family in families]
+    for name, table in tables.items():
+        is_known = _is_new_fault(table) or name in built_in or (table is None and name in remainders)
+        if not is_known and (name in only or not only):
+            unknown = unknown_name_error("fault", name, built_in, most=_MOST_SUGGESTED)
             raise InputError(f"scan.{name}: {unknown} One of your own needs path, from and to.")
-        elif table is None:
-            del lines[name]
-        else:
-            lines[name] = _change_line(built_in[name], table, plan)
-    return lines
+    for name in only:
+        if name not in built_in and name not in tables:
+            declared = [other for other, table in tables.items() if table]
+            raise unknown_name_error("fault", name, dict.fromkeys([*built_in, *declared]), most=_MOST_SUGGESTED)
 
 
-def _change_line(line: FaultLine, changes: Table, plan: Plan) -> FaultLine:
+def _list_members(family: Family, plan: Plan, only: Sequence[str]) -> Iterator[Entry | Omission]:
+    """Give a family's faults, of which only those that the user has not dropped or replaced are worked out."""
+    tables = plan.study.scan
+    wanted = []
+    for name in family.names:
+        if only and name not in only:
+            yield Omission(name, "--only does not name it")
+        elif name in tables and tables[name] is None:
+            yield Omission(name, "the study drops it")
+        elif not _is_new_fault(tables.get(name)):
+            wanted.append(name)
+    if not wanted:
+        return
+    for result in family.make(wanted):
+        if result.name in wanted:
+            yield result
+        elif result.name == family.remainder:
+            yield Omission(result.name, "the study drops it") if result.name in tables else result
+
+
+def _admit(result: Entry | Omission, chosen: ChosenFaults, plan: Plan, only: Sequence[str]) -> None:
+    """Add a built-in fault to the lines, or else to the untried ones."""
+    name = result.name
+    changes = plan.study.scan.get(name)
+    if isinstance(result, Omission) and result.if_named and (changes is not None or name in only):
+        result = result.if_named
+    outcome = result if isinstance(result, Omission) else _fit_line(result, changes, plan)
+
+    if isinstance(outcome, FaultLine):
+        chosen.lines[name] = outcome
+        if isinstance(result, Entry) and result.why_none_expected and outcome.fault.expected is None:
+            chosen.warnings.append(
+                f"{name} has no expected level, since {result.why_none_expected}. Give scan.{name}.expected."
+            )
+    elif name in only:
+        raise InputError(f"--only names {name}, which is not scanned: {outcome.reason}.")
+    else:
+        chosen.untried[name] = outcome.reason
+        if outcome.may_matter:
+            chosen.unexamined.append(name)
+
+
+def _fit_line(entry: Entry, changes: Table | None, plan: Plan) -> FaultLine | Omission:
+    """Make the line of a built-in fault, with the study's changes to it, or say what is in its way.
+
+    Raises:
+        InputError: If the study changes it, and it cannot be run so.
+    """
+    table = fit_to_stack(entry, plan.study.arms[0].parts, plan.spec.dt)
+    if isinstance(table, Omission):
+        return table
+    try:
+        line = _make_longest_line(entry, table, plan)
+    except InputError as refusal:
+        if not changes:
+            cause = refusal.message_within(f"scan.{entry.name}").rstrip(".")
+            return Omission(entry.name, f"the world refuses it, since {cause}", may_matter=True)
+        return _change_line(entry, table, changes, plan)  # The study's changes may be the remedy.
+    if changes:
+        return _change_line(entry, line.fault.to_table(), changes, plan)
+    return line
+
+
+def _make_longest_line(entry: Entry, table: Table, plan: Plan) -> FaultLine:
+    """Make a built-in fault's line, over as much of its range as the world accepts, if that has its expected level."""
+    try:
+        return _make_line(entry.name, table, plan, reason=entry.reason, is_built_in=True)
+    except InputError:
+        if "expected" in table:
+            for share in _SHORTER_RANGES:
+                end = table["expected"] + share * (table["to"] - table["expected"])
+                with suppress(InputError):
+                    shorter = table | {"to": float(f"{end:.12g}")}
+                    return _make_line(entry.name, shorter, plan, reason=entry.reason, is_built_in=True)
+        raise
+
+
+def _change_line(entry: Entry, built_in: Table, changes: Table, plan: Plan) -> FaultLine:
     """Change some keys of a built-in fault. Its expected level is dropped if the new range has left that behind."""
-    table = line.fault.to_table() | changes
-    table["with"] = line.fault.others | changes.get("with", {})
+    table = built_in | changes
+    if isinstance(changes.get("with"), dict):
+        table["with"] = built_in["with"] | changes["with"]
     reason = None
     if "expected" in table and "expected" not in changes:
         first = table["from"]
@@ -162,15 +171,15 @@ def _change_line(line: FaultLine, changes: Table, plan: Plan) -> FaultLine:
         if is_number(first) and is_number(last) and (table["expected"] - first) * (last - first) <= 0:
             del table["expected"]
         else:
-            reason = line.reason
-    return _make_line(line.name, table, plan, reason=reason, is_built_in="from" not in changes)
+            reason = entry.reason
+    return _make_line(entry.name, table, plan, reason=reason, is_built_in="from" not in changes)
 
 
 def _make_line(name: str, table: Table, plan: Plan, *, reason: str | None, is_built_in: bool) -> FaultLine:
     """Make a fault's line from its table. `reason` and `is_built_in` are those of `FaultLine`.
 
     Raises:
-        InputError: If the table is wrong, or the world refuses an end of its range.
+        InputError: If the table is wrong, or the world refuses an end of its range or its expected level.
     """
     with prefix_errors(f"scan.{name}"):
         fault = parse(Fault, table, "")
@@ -189,7 +198,18 @@ def _make_line(name: str, table: Table, plan: Plan, *, reason: str | None, is_bu
         _check_runs(line, furthest, plan)
         if not is_built_in:
             _check_runs(line, line.at(0), plan)
+        if fault.expected is not None:
+            with prefix_errors("expected"):
+                _check_runs(line, _reach(line, fault.expected), plan)
     return line
+
+
+def _reach(line: FaultLine, level: float) -> float:
+    """Give the first of a line's values that is at least as far out as a level, which may be beyond its range."""
+    if not line.step:
+        return level
+    steps = math.ceil(line.distance(level) / line.step * (1 - _ROUNDING))
+    return round_time(line.first + math.copysign(steps * line.step, level - line.first))
 
 
 def _check_runs(line: FaultLine, value: float, plan: Plan) -> None:

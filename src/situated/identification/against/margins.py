@@ -43,6 +43,14 @@ class MarginStudy(NamedTuple):
             return 0.0
         return 1000 * self.dt
 
+    def find_scale(self, side: MarginSide) -> float | list[float] | None:
+        """Give the `scale` of a margin's stage, by which its values were multiplied on each channel, if it has one."""
+        part = side.path.rpartition(".")[0]
+        keys = {**self.stack.get(part, {}), **side.other_keys}
+        if kind_of(part, keys) not in ("noise", "bias"):
+            return None
+        return keys.get("scale")
+
 
 class Margins(NamedTuple):
     """All that a log can be set against."""

@@ -51,6 +51,9 @@ class FitConverter:
 
     def is_measured(self, side: MarginSide) -> bool:
         """Whether the parameter that a margin varies was fitted, at its own path or at an equivalent one."""
+        fitted_stage = self._fit_study.stack.get(side.path.rpartition(".")[0], {})
+        if self._margin_study.find_scale(side) != fitted_stage.get("scale"):  # The two values are in different units.
+            return False
         return self._find_fitted_value(side.path) is not None
 
     def convert(self, side: MarginSide, judged_sides: Collection[MarginSide]) -> list[MeasuredValue]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from situated.identification.against.doubts import Doubt, Obstacle, UnsimulatedPart, UntoldResponse
 from situated.identification.against.margins import Margins, MarginSide
 from situated.identification.against.measured import MeasuredValue
@@ -25,6 +27,19 @@ def _pick_estimate(measurement: Measurement, kind: str) -> Estimate | None:
         "gain": measurement.gain,
     }
     return estimates[kind]
+
+
+def _divide_by_scale(noise: MeasuredValue, scale: float | list[float]) -> MeasuredValue:
+    """Give a noise as a multiple of a stage's `scale`.
+
+    A log does not say which channel of the reading a state is, so a verdict must hold on the scale of every one.
+    """
+    if noise.estimate is None:
+        return noise
+    scales = [factor for factor in np.atleast_1d(scale).tolist() if factor > 0]
+    low, high = noise.estimate.interval
+    on_any_channel = Estimate(noise.estimate.value / min(scales), (low / max(scales), high / min(scales)))
+    return noise._replace(estimate=on_any_channel)
 
 
 def _bound_equivalent_delay(delay_ms: Estimate, measurement: Measurement, simulated: Response) -> Interval:
@@ -107,6 +122,7 @@ class ChannelConverter:
     def __init__(self, measured: MeasuredChannels, margins: Margins) -> None:
         self._measured = measured
         self._is_path_chosen = margins.is_path_chosen
+        self._study = margins.study
         self._step_ms = margins.study.step_ms
         self._robot = SimulatedRobot(margins.study, measured.command_count)
 
@@ -131,6 +147,8 @@ class ChannelConverter:
         ]
         if side.path.endswith(".steps"):
             return [value.scaled(1 / self._step_ms) for value in values]
+        if scale := self._study.find_scale(side):
+            return [_divide_by_scale(value, scale) for value in values]
         return values
 
     def _convert_channel(self, channel: MeasuredChannel, side: MarginSide, *, is_delay_judged: bool) -> MeasuredValue:

@@ -8,9 +8,10 @@ from situated.core.arrays import Floats
 from situated.core.errors import InputError, format_list
 from situated.core.spec import WorldSpec
 from situated.usercode.faults import describe_error, user_faults
+from situated.worlds.abilities import IdleParameter
 from situated.worlds.gymnasium.physics import TRIAL_STEPS, AttributeTuning
 from situated.worlds.gymnasium.pool import Pool
-from situated.worlds.gymnasium.source import find_derived_constants
+from situated.worlds.gymnasium.source import find_derived_constants, find_use_by_steps
 from situated.worlds.gymnasium.spaces import draw_actions, make_idle_action
 from situated.worlds.gymnasium.state import copy_true_state, set_state
 
@@ -30,7 +31,7 @@ class _StepResult(NamedTuple):
 
 
 def check_attribute_is_felt(pool: Pool, spec: WorldSpec, name: str) -> None:
-    """Refuse an attribute that has no effect on a short episode, or only a part of the effect that it should have."""
+    """Refuse an attribute whose change would have no effect, or only a part of the effect that it should have."""
     try:
         env = pool.take_for_trial()
         unchanged = _trace_episode(env, spec, pool.trial_seed, name, factor=None)
@@ -39,7 +40,13 @@ def check_attribute_is_felt(pool: Pool, spec: WorldSpec, name: str) -> None:
     except user_faults() as error:
         raise InputError(f"a trial change of {name} failed: {describe_error(error)}. Use world.kwargs.") from error
     if not is_felt:
-        raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
+        # One that each step may read can still act late, on some seeds, or in a state that the trial never reached.
+        use = find_use_by_steps(env.unwrapped, name)
+        refusal = f"changing {name} had no effect on a trial episode. Use world.kwargs instead."
+        if use == "never":
+            raise IdleParameter(refusal)
+        if use == "doubtful":
+            raise InputError(refusal)
     if derived := find_derived_constants(env.unwrapped, name):
         raise InputError(
             f"the environment works out {format_list(derived)} from {name} as it is set up, and that would keep "

@@ -17,7 +17,13 @@ from situated.worlds.gymnasium.checks import check_attribute_is_felt, check_push
 from situated.worlds.gymnasium.footprint import measure_footprint
 from situated.worlds.gymnasium.known import look_up_facts
 from situated.worlds.gymnasium.making import has_timed_out, reset
-from situated.worlds.gymnasium.physics import AttributeTuning, check_range, find_constants, is_classic, read_parameters
+from situated.worlds.gymnasium.physics import (
+    AttributeTuning,
+    check_range,
+    find_non_constants,
+    is_classic,
+    read_parameters,
+)
 from situated.worlds.gymnasium.pool import Pool
 from situated.worlds.gymnasium.rows import Rows
 from situated.worlds.gymnasium.spec import describe_environment, find_goal_channels, merge_task_specs
@@ -177,12 +183,14 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             check_attribute_is_felt(self._pool, self.spec, name)
             self._checked_attributes.add(name)
 
-    def constants(self) -> list[str]:
+    def explain_non_constants(self) -> dict[str, str]:
         if not self._is_classic:
             with ignoring_user_faults():
-                constants = find_constants(self._pool.take_for_trial(), self.spec.command, self._pool.trial_seed)
-                return [name for name in self.physics if name in constants]
-        return list(self.physics)
+                return find_non_constants(self._pool.take_for_trial(), self.spec.command, self._pool.trial_seed)
+        return {}
+
+    def is_surely_physical(self, name: str) -> bool:
+        return self._is_classic
 
     def side_effect(self, name: str) -> str:
         if self._is_classic:

@@ -69,6 +69,9 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
         remedy = f"set model.opt.iterations = {CONVERGING_ITERATIONS} where the environment is made"
         self.spec = replace(self.spec, warnings=(*self.spec.warnings, *warn_of_iteration_cap(self._model, remedy)))
 
+    def is_surely_physical(self, name: str) -> bool:
+        return name not in self._attributes
+
     def _reset(self, env: Any, seed: int) -> Any:
         # A reset that only moves the joints would leave the last episode's warnings.
         with ignoring_user_faults():  # The environment may make its data only in reset.

@@ -60,22 +60,43 @@ def _is_finite_number(value: Any) -> bool:
     return isinstance(value, int | float | np.floating) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def find_constants(env: Any, command: Signal, seed: int) -> list[str]:
-    """Name an environment's parameters, without those that count something or that a short episode changes."""
+def find_non_constants(env: Any, command: Signal, seed: int) -> dict[str, str]:
+    """Find the parameters of an environment that count something or that a short episode changes, each with why."""
     env.reset(seed=seed)
-    unchanged = read_parameters(env)
+    at_start = read_parameters(env)
+    reasons = {}
     for action in draw_actions(command, TRIAL_STEPS):
         _, _, terminated, truncated, _ = env.step(action)
         present = read_parameters(env)
-        unchanged = {name: value for name, value in unchanged.items() if present.get(name) == value}
+        for name, value in at_start.items():
+            if present.get(name) != value:
+                reasons[name] = "it changes during an episode, so it is no constant of the world"
         if terminated or truncated:
             break
-    return [name for name in unchanged if not _is_count(env.unwrapped, name)]
+    for name in at_start:
+        if name not in reasons and _is_count(env, name, command, seed):
+            reasons[name] = "it is a count"
+    return reasons
 
 
-def _is_count(inner: Any, name: str) -> bool:
-    """Whether an attribute is an integer with a name such as `n_steps`."""
-    return isinstance(getattr(inner, name), int) and re.search(_NAME_OF_A_COUNT, name) is not None
+def _is_count(env: Any, name: str, command: Signal, seed: int) -> bool:
+    """Whether an attribute is an integer that has a name such as `n_steps`, or that a step cannot use as a float."""
+    value = getattr(env.unwrapped, name)
+    if not isinstance(value, int):
+        return False
+    if re.search(_NAME_OF_A_COUNT, name):
+        return True
+    env.reset(seed=seed)
+    (action,) = draw_actions(command, 1)
+    value = getattr(env.unwrapped, name)
+    setattr(env.unwrapped, name, float(value))
+    try:
+        env.step(action)
+    except (TypeError, IndexError):
+        return True
+    finally:
+        setattr(env.unwrapped, name, value)
+    return False
 
 
 def check_range(name: str, value: float) -> None:

@@ -5,7 +5,7 @@ import inspect
 import textwrap
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -56,6 +56,83 @@ def _is_literal_false(value: ast.expr) -> bool:
 
 def find_derived_constants(inner: Any, name: str) -> list[str]:
     """Name the numeric attributes that an environment derives from the named one at set-up, and then only reads."""
+    values = vars(inner)
+    derived = _find_derived_attributes(inner, name)
+    return sorted(key for key in derived if isinstance(values.get(key), int | float | np.number | np.ndarray))
+
+
+def find_use_by_steps(inner: Any, name: str) -> Literal["afresh", "doubtful", "never"]:
+    """Say how an environment's steps use an attribute.
+
+    Returns:
+        "afresh" if they read it whenever they need it, and "never" if nothing that they use depends on it. It is
+        "doubtful" if they may keep what they first made of it, or if the source does not tell.
+    """
+    methods = _list_methods_of_a_step(type(inner))
+    read = {attribute for method in methods for attribute in _find_attributes(method, stored=False)}
+    kept = {attribute for method in methods for attribute in _find_attributes_read_once(method)}
+    if name in kept or read & _find_derived_attributes(inner, name):
+        return "doubtful"
+    if name in read:
+        return "afresh"
+    if not methods or any(map(_hands_self_over, methods)):
+        return "doubtful"
+    return "never"
+
+
+def _list_methods_of_a_step(env_class: type) -> list[ast.FunctionDef]:
+    """List `step`, and each method or property that it may lead to, other than those that set the environment up."""
+    methods = []
+    seen = {"step", *_SETTING_UP}
+    waiting = ["step"]
+    while waiting:
+        name = waiting.pop()
+        for base in env_class.__mro__:
+            member: Any = vars(base).get(name)
+            # A property has its function as `fget`, and a cached one as `func`.
+            function = inspect.unwrap(getattr(member, "fget", getattr(member, "func", member)))
+            if inspect.isfunction(function) and (method := _parse_function(function)):
+                methods.append(method)
+                new_names = _find_attributes(method, stored=False) - seen
+                seen |= new_names
+                waiting += new_names
+            elif name == "step" and member is not None and not methods:  # The class's own has no source.
+                return []
+    return methods
+
+
+def _find_attributes_read_once(method: ast.FunctionDef) -> set[str]:
+    """Find the attributes that a method may read only the first time, as when it fills a cache."""
+    if any("cache" in ast.unparse(decorator) for decorator in method.decorator_list):
+        return _find_attributes(method, stored=False)
+    attributes = set()
+    for node in ast.walk(method):
+        if isinstance(node, ast.If) and _asks_if_unset(node):
+            attributes |= _find_attributes(node, stored=False)
+    return attributes
+
+
+def _asks_if_unset(branch: ast.If) -> bool:
+    """Whether a branch is taken only until it has set an attribute, as in `if self._matrix is None`."""
+    test = ast.unparse(branch.test)
+    for attribute in _find_attributes(branch, stored=True):
+        if test in (f"self.{attribute} is None", f"not self.{attribute}", f"not hasattr(self, '{attribute}')"):
+            return True
+    return False
+
+
+def _hands_self_over(method: ast.FunctionDef) -> bool:
+    """Whether a method passes the whole environment to other code, which may read any attribute."""
+    for node in ast.walk(method):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) != "super":
+            arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+            if any(isinstance(argument, ast.Name) and argument.id == "self" for argument in arguments):
+                return True
+    return False
+
+
+def _find_derived_attributes(inner: Any, name: str) -> set[str]:
+    """Find the attributes of any type that an environment derives from the named one at set-up, and then only reads."""
     derived: set[str] = set()
     read_later: set[str] = set()
     written_later: set[str] = set()
@@ -65,9 +142,7 @@ def find_derived_constants(inner: Any, name: str) -> list[str]:
         else:
             read_later |= _find_attributes(method, stored=False)
             written_later |= _find_attributes(method, stored=True)
-    constants = (derived & read_later) - written_later - {"state"}
-    values = vars(inner)
-    return sorted(key for key in constants if isinstance(values.get(key), int | float | np.number | np.ndarray))
+    return (derived & read_later) - written_later - {"state"}
 
 
 def _find_dependants(name: str, method: ast.FunctionDef) -> set[str]:

@@ -14,7 +14,7 @@ from situated.core.lanes import Lanes
 from situated.core.outputs import LinearOutput
 from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
-from situated.worlds.abilities import AtRest, Pushable, Scheduled, SplitsSteps, Splitting, Tunable
+from situated.worlds.abilities import AtRest, IdleParameter, Pushable, Scheduled, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator, Transition
 from situated.worlds.plant.dynamics import Dynamics
 from situated.worlds.targets import Schedule, targets_at
@@ -163,7 +163,7 @@ class PlantSimulator(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRes
 
     def check_parameter(self, name: str, value: float) -> None:
         if name not in self._dynamics.used_parameters:
-            raise InputError(
+            raise IdleParameter(
                 f"the plant's equations do not use {name}, so changing it would do nothing. Put it in them."
             )
         self._dynamics.check_parameters({**self.physics, name: value})

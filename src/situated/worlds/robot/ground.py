@@ -153,6 +153,24 @@ class Ground:
                     overlaps.append(Overlap(-float(contact.dist), int(ground_geom)))
         return max(overlaps, default=None)
 
+    def friction_underfoot(self, qpos: Floats) -> float | None:
+        """Give the sliding friction between the ground and the part of the robot that is nearest to it, if any is."""
+        self._set_pose(qpos)
+        model = self._model
+        pairs = [(foot, ground) for foot in self._robot_geoms.tolist() for ground in self._geoms.tolist()]
+        if not pairs:
+            return None
+        if model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_OVERRIDE:
+            return float(model.opt.o_friction[0])
+        reach = model.stat.extent
+        nearest = list(min(pairs, key=lambda pair: mujoco.mj_geomDistance(model, self._data, *pair, reach, None)))
+        is_declared = np.isin(model.pair_geom1, nearest) & np.isin(model.pair_geom2, nearest)
+        if is_declared.any():
+            return float(model.pair_friction[is_declared][0, 0])
+        # MuJoCo takes the friction of the geom with the higher priority, or else the larger.
+        priorities = model.geom_priority[nearest]
+        return float(model.geom_friction[nearest, 0][priorities == priorities.max()].max())
+
     def _lowest_points(self) -> Floats:
         """Give the bottom of each rounded corner of the robot's shapes, as (points, 3)."""
         points = [np.empty((0, 3))]

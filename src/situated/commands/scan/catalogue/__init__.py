@@ -3,23 +3,24 @@
 The ranges and the expected levels throughout this package are rules of thumb.
 """
 
-from collections.abc import Iterator
-
-from situated.commands.scan.catalogue.entry import Entry
+from situated.commands.scan.catalogue.entry import Entry, Family, Omission
 from situated.commands.scan.catalogue.links import link_faults
 from situated.commands.scan.catalogue.physics import physical_faults
 from situated.commands.scan.catalogue.sensors import robot_sensor_faults
 from situated.commands.scan.catalogue.signals import signal_faults
+from situated.commands.scan.catalogue.sizes import ReadingSizes
+from situated.commands.scan.catalogue.trials import Trials
 from situated.engine.plan.plan import Plan
 
-__all__ = ["Entry", "list_built_in_faults"]
+__all__ = ["Entry", "Family", "Omission", "list_built_in_faults"]
 
 
-def list_built_in_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
-    """Give the faults that suit a study, some of which its world may yet refuse. It adds to the `warnings`."""
-    yield from link_faults(plan)
+def list_built_in_faults(plan: Plan) -> list[Family]:
+    """List the faults that suit a study, some of which its world may yet refuse. No episode is run for the list."""
+    sizes = ReadingSizes(Trials(plan))
+    of_physics = list(physical_faults(sizes))
     if plan.spec.joints:
-        yield from robot_sensor_faults(plan)
+        of_signals = robot_sensor_faults(sizes)
     else:
-        yield from signal_faults(plan, warnings)
-    yield from physical_faults(plan)
+        of_signals = signal_faults(sizes, taken_names={name for family in of_physics for name in family.names})
+    return [*link_faults(plan), *of_signals, *of_physics]

@@ -1,6 +1,6 @@
 """A built-in fault, before it is fitted to a study's own stack."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 
@@ -18,6 +18,35 @@ class Entry(NamedTuple):
     """Where the expected level comes from."""
     others: Mapping[str, Any] = {}
     """The stage's other keys."""
+    why_none_expected: str | None = None
+    """Why it lacks the expected level that it usually has, as a clause."""
+
+
+class Omission(NamedTuple):
+    """A built-in fault that is left out."""
+
+    name: str
+    reason: str
+    """Why, and any remedy, without a capital or a full stop."""
+    may_matter: bool = False
+    """Whether the controller may well fail under it, for all that is known."""
+    if_named: Entry | None = None
+    """What is scanned all the same if the user names it."""
+
+
+class Family(NamedTuple):
+    """Some built-in faults, whose names are known before any trial that they need has been paid for."""
+
+    names: tuple[str, ...]
+    make: Callable[[Collection[str]], Iterable[Entry | Omission]]
+    """Works out at least the faults with the names that it is given."""
+    remainder: str | None = None
+    """The name of an omission that it may add, for any channels that its faults do not reach."""
+
+
+def ready_made(*members: Entry | Omission) -> Family:
+    """Make a family of faults that need no trial."""
+    return Family(tuple(member.name for member in members), lambda _: members)
 
 
 def two_digits(value: float) -> float:

@@ -1,13 +1,15 @@
 """The faults of the body and its surroundings, in a world whose parameters can be changed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from situated.commands.scan.catalogue.entry import Entry, two_digits, two_sided
+from situated.commands.scan.catalogue.entry import Entry, Family, Omission, ready_made, two_digits, two_sided
+from situated.commands.scan.catalogue.parameters import Parameters, scale_both_ways
+from situated.commands.scan.catalogue.sizes import ReadingSizes
 from situated.core.spec import WorldSpec
-from situated.engine.plan.plan import Plan
 from situated.worlds.abilities import Tunable
 
-_MOST_PARAMETERS = 8
+_LESSER_GROUPS = ("damping", "armature", "frictionloss", "gravcomp")
+"""The groups of a MuJoCo model's parameters that many models lack, or hold at zero."""
 _SHOVE_SECONDS = 0.1
 _SHOVE_START = 0.4
 """The share of an episode that passes before the shove."""
@@ -16,57 +18,67 @@ _HARDEST_SHOVE = 5
 """A shove's strength is the speed, in m/s, that it would give the robot's whole mass."""
 
 
-def physical_faults(plan: Plan) -> Iterator[Entry]:
-    """Give a MuJoCo model's usual faults, or else a scaling of each of the world's first parameters."""
+def physical_faults(sizes: ReadingSizes) -> Iterator[Family]:
+    """Give a MuJoCo model's usual faults, and a scaling of each other parameter that changes the true states."""
+    plan = sizes.trials.plan
     world = plan.worlds[0]
     if not isinstance(world, Tunable):
         return
-    is_mujoco_model = "slope" in world.physics and any(name.startswith("mass_") for name in world.physics)
-    if is_mujoco_model:
+    physics = world.physics
+    names = list(physics)
+    if "slope" in physics and _has_group(physics, "mass"):
         faces_any_way = getattr(plan.study.world, "heading", 0) == "random"
-        yield from _mechanical_faults(plan.spec, world.physics, faces_any_way=faces_any_way)
-        return
-    scalable = [name for name in world.constants() if world.physics[name] != 0]
-    for name in scalable[:_MOST_PARAMETERS]:
-        yield from _scaled(name)
+        yield ready_made(*_mechanical_faults(plan.spec, physics, faces_any_way=faces_any_way))
+        groups = _LESSER_GROUPS if "payload" in physics else (*_LESSER_GROUPS, "friction")
+        attributes = [name for name in physics if not world.is_surely_physical(name)]
+        names = [*(group for group in groups if _has_group(physics, group)), *attributes]
+        names = list(dict.fromkeys(names))
+    yield Parameters(sizes, world, names).as_family()
 
 
-def _scaled(parameter: str) -> Iterator[Entry]:
-    return two_sided(
-        parameter,
-        f"body.scale.{parameter}",
-        harmless=1,
-        furthest=(0.05, 10),
-        expected=(0.8, 1.2),
-        unit="x",
-        reason="a model that is 20% off",
-    )
+def _has_group(physics: Mapping[str, float], group: str) -> bool:
+    return any(name.startswith(f"{group}_") for name in physics)
 
 
-def _mechanical_faults(spec: WorldSpec, physics: Mapping[str, float], *, faces_any_way: bool) -> Iterator[Entry]:
+def _mechanical_faults(
+    spec: WorldSpec, physics: Mapping[str, float], *, faces_any_way: bool
+) -> Iterator[Entry | Omission]:
     mass = sum(value for name, value in physics.items() if name.startswith("mass_"))
     moves_about = "payload" in physics
     if moves_about:
         size = spec.robot.drawing.size if spec.robot else 1.0
         yield from _loads(mass, size)
         yield from _floors(faces_any_way=faces_any_way)
+        yield from _only_if_named(scale_both_ways("mass"), "payload and strength stand for it")
     else:
-        yield from _scaled("mass")
-    yield Entry(
-        name="strength",
-        path="body.scale.strength",
-        ends=(1, 0.05),
-        unit="x",
-        expected=0.8,
-        reason="motors that are warm, or a battery that is low",
-    )
-    yield from _scaled("kp")
-    yield from _scaled("kd")
+        yield from scale_both_ways("mass")
+    yield from _only_if_named(scale_both_ways("gravity"), "it is well known wherever a robot works")
+    if _has_group(physics, "strength"):
+        yield Entry(
+            name="strength",
+            path="body.scale.strength",
+            ends=(1, 0.05),
+            unit="x",
+            expected=0.8,
+            reason="motors that are warm, or a battery that is low",
+        )
+    elif _has_group(physics, "gear"):
+        yield Omission("strength", "the model has an actuator whose force cannot be scaled", may_matter=True)
+    if _has_group(physics, "kp"):
+        yield from scale_both_ways("kp")
+        yield from scale_both_ways("kd")
     if spec.dt:
         yield _shove(spec, spec.dt, mass)
+    else:
+        yield Omission("push", "the world's step period is not known. Set world.dt", may_matter=True)
 
 
-def _loads(mass: float, size: float) -> Iterator[Entry]:
+def _only_if_named(entries: Iterable[Entry], reason: str) -> Iterator[Omission]:
+    for entry in entries:
+        yield Omission(entry.name, f"{reason}. To scan it, name it under [scan] or with --only", if_named=entry)
+
+
+def _loads(mass: float, size: float) -> Iterator[Entry | Omission]:
     """Give a payload and shifts of the centre of mass, for a robot of that mass in kg and that size in metres."""
     yield Entry(
         name="payload",
@@ -78,8 +90,8 @@ def _loads(mass: float, size: float) -> Iterator[Entry]:
     )
     furthest_shift = two_digits(0.4 * size)
     expected_shift = two_digits(0.02 * size)
-    for axis, sides in {"x": ("back", "forward"), "y": ("right", "left")}.items():
-        yield from two_sided(
+    for axis, sides in {"x": ("back", "forward"), "y": ("right", "left"), "z": ("down", "up")}.items():
+        shifts = two_sided(
             "centre",
             f"body.set.com_{axis}",
             sides=sides,
@@ -89,6 +101,10 @@ def _loads(mass: float, size: float) -> Iterator[Entry]:
             unit="m",
             reason="a fiftieth of the robot's size",
         )
+        if axis == "z":
+            yield from _only_if_named(shifts, "the level shifts of the centre, which unbalance a robot, stand for it")
+        else:
+            yield from shifts
 
 
 def _floors(*, faces_any_way: bool) -> Iterator[Entry]:

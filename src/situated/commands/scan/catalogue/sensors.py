@@ -1,11 +1,12 @@
 """Noise and bias on each sensor that a robot's controller reads. They follow from the robot's description."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
-from situated.commands.scan.catalogue.entry import Entry, two_sided
-from situated.commands.scan.catalogue.sizes import expected_error, furthest_error, reading_sizes
+from situated.commands.scan.catalogue.entry import Entry, Family, ready_made, two_sided
+from situated.commands.scan.catalogue.sized_errors import Sensed, SizedErrors
+from situated.commands.scan.catalogue.sizes import ReadingSizes
 from situated.core.robot import STOCK_QUANTITIES, ErrorLevels, Sensor
 from situated.engine.plan.plan import Plan
 
@@ -46,17 +47,23 @@ def _kinds_that_are_read(plan: Plan) -> list[_Kind]:
     return [_Kind(name, sensors) for name, sensors in sensors_by_name.items() if sensors]
 
 
-def robot_sensor_faults(plan: Plan) -> Iterator[Entry]:
+def robot_sensor_faults(sizes: ReadingSizes) -> Iterator[Family]:
     """Give noise, and any bias, for each kind of sensor that is read."""
-    sizes_of_reading = cache(lambda: reading_sizes(plan))  # it runs episodes, which few robots need
+    plan = sizes.trials.plan
     for kind in _kinds_that_are_read(plan):
         errors = kind.sensors[0].quantity.errors
-        if errors is None:
-            sizes = sizes_of_reading()[list(plan.spec.reading.select_channels(kind.keys))]
-            expected = expected_error(sizes)
-            errors = ErrorLevels(largest=furthest_error(sizes), noise=expected, bias=expected)
-        yield _noise(kind, errors, is_bolted_down=plan.spec.free_base is None)
-        yield from _biases(kind, errors)
+        if errors:
+            yield ready_made(_noise(kind, errors, is_bolted_down=plan.spec.free_base is None), *_biases(kind, errors))
+        else:
+            find_sensed = partial(_find_sensed, kind, plan)
+            sized = SizedErrors(
+                sizes=sizes, name=kind.name, stage_name=kind.name, unit=kind.unit, find_sensed=find_sensed
+            )
+            yield sized.as_family()
+
+
+def _find_sensed(kind: _Kind, plan: Plan) -> Sensed:
+    return Sensed(list(plan.spec.reading.select_channels(kind.keys)), {"channels": kind.keys})
 
 
 def _noise(kind: _Kind, errors: ErrorLevels, *, is_bolted_down: bool) -> Entry:

@@ -1,40 +1,47 @@
 """The faults of the reading and the command, in a world that says nothing of what its channels measure."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from situated.commands.scan.catalogue.entry import Entry, two_digits, two_sided
-from situated.commands.scan.catalogue.sizes import UNLIKE, expected_error, furthest_error, largest_size, reading_sizes
+from situated.commands.scan.catalogue.entry import Entry, Family, Omission, ready_made, two_digits, two_sided
+from situated.commands.scan.catalogue.sized_errors import Sensed, SizedErrors
+from situated.commands.scan.catalogue.sizes import ReadingSizes
+from situated.core.arrays import Mask
 from situated.core.pictures import as_pictures
 from situated.core.spec import WorldSpec
+from situated.core.structure import Leaf
 from situated.engine.plan.plan import Plan
 
 _GOAL_KEY = "desired_goal"
 """Where a goal-conditioned environment of Gymnasium's has its goal."""
 
 
-def signal_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
-    """Give the faults that suit the kinds of channel that the world has. It adds to the `warnings`."""
+def signal_faults(sizes: ReadingSizes, taken_names: Collection[str]) -> Iterator[Family]:
+    """Give the faults that suit the kinds of channel that the world has.
+
+    Args:
+        sizes: What measures the reading.
+        taken_names: The faults of the world's parameters, which keep their names if one is called `gain`, say.
+    """
+    plan = sizes.trials.plan
     spec = plan.spec
-    if spec.reading.is_image.any():
-        yield from _camera_faults(spec)
-    if spec.reading.discrete.all():
-        yield Entry(
-            name="misreading",
-            path="sensor.misreading.rate",
-            ends=(0, 1),
-            unit="share",
-            expected=0.01,
-            reason="one reading in a hundred",
-            others={"kind": "corrupt"},
-        )
-    elif not spec.reading.is_image.all():
-        yield from _noise_and_bias(plan, warnings)
+    reading = spec.reading
+    if reading.is_image.any():
+        name = "camera-brightness" if "brightness-low" in taken_names else "brightness"
+        yield ready_made(*_camera_faults(spec, name), *_pixel_noises(spec))
+    is_symbol = reading.discrete & ~reading.is_image & (reading.low < reading.high)
+    if is_symbol.any():
+        yield Family(("misreading",), lambda _: [_misreading(plan, is_symbol)])
+    is_number = ~reading.discrete & ~reading.is_image
+    if is_number.any():
+        find_sensed = partial(_find_sensed, plan, is_number)
+        yield SizedErrors(sizes=sizes, name="sensor", stage_name="added", unit="", find_sensed=find_sensed).as_family()
     if not (spec.command.discrete.any() or spec.commands_positions):
-        yield from two_sided(
-            "gain",
+        gains = two_sided(
+            "loop-gain" if "gain-low" in taken_names else "gain",
             "actuator.loop-gain.factor",
             harmless=1,
             furthest=(0.02, 20),
@@ -43,90 +50,64 @@ def signal_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
             reason="the customary gain margin of 6 dB",
             kind="gain",
         )
+        yield ready_made(*gains)
 
 
-class _Sensed(NamedTuple):
-    """The channels of the reading that noise and bias act on."""
-
-    channels: list[int]
-    stage_keys: dict[str, Any]
-    """What a stage needs, if anything, to act on just those."""
-
-
-def _find_sensed(plan: Plan) -> _Sensed:
-    """Find the channels that are sensors, which leaves out images, last actions and the goal.
+def _find_sensed(plan: Plan, suits: Mask) -> Sensed:
+    """Find the sensors among the channels that suit a fault, which leaves out last actions and the goal.
 
     A bias that was on the goal too would cancel itself.
     """
     spec = plan.spec
     spans = {}
-    for path, leaf, span in spec.reading.parts:
+    for path, _, span in spec.reading.parts:
         key = ".".join(map(str, path))
         is_goal = spec.goal is not None and key.partition(".")[0] == _GOAL_KEY
-        if not (leaf.is_image or is_goal):
+        if suits[span].any() and not is_goal:
             spans[key] = span
-    candidates = [channel for span in spans.values() for channel in range(span.start, span.stop)]
+    under_keys = [channel for span in spans.values() for channel in range(span.start, span.stop)]
+    candidates = [channel for channel in under_keys if suits[channel]]
 
     binder = next(iter(plan.binders.values()))
-    spared_by_stages = {*spec.not_sensors, *binder.probe.last_actions(candidates)}
-    sensed = [channel for channel in candidates if channel not in spared_by_stages]
-    if len(sensed) + len(spared_by_stages) == spec.reading.width:
-        return _Sensed(sensed, {})
-    if sensed == candidates:
-        return _Sensed(sensed, {"channels": list(spans)})
-    return _Sensed(sensed, {"channels": sensed})
+    spared = {*spec.not_sensors, *binder.probe.last_actions(candidates)}
+    sensed = [channel for channel in candidates if channel not in spared]
+    if len(sensed) + len(spared) == spec.reading.width:
+        return Sensed(sensed, {})
+    if sensed == under_keys:
+        return Sensed(sensed, {"channels": list(spans)})
+    return Sensed(sensed, {"channels": sensed})
 
 
-def _noise_and_bias(plan: Plan, warnings: list[str]) -> list[Entry]:
-    sensed = _find_sensed(plan)
-    if not sensed.channels:
-        return []
-    sizes = reading_sizes(plan)[sensed.channels]
-    furthest = furthest_error(sizes)
-    expected = expected_error(sizes)
-    noise = Entry(
-        name="sensor-noise",
-        path="sensor.added-noise.std",
-        ends=(0, furthest),
-        unit="",
-        expected=expected.value,
-        reason=expected.reason,
-        others={"kind": "noise", **sensed.stage_keys},
+def _misreading(plan: Plan, is_symbol: Mask) -> Entry | Omission:
+    stage_keys = {}
+    if not is_symbol.all():
+        sensed = _find_sensed(plan, is_symbol)
+        if not sensed.channels:
+            return Omission("misreading", "no sensor gives a symbol for it to act on")
+        stage_keys = sensed.stage_keys
+    return Entry(
+        name="misreading",
+        path="sensor.misreading.rate",
+        ends=(0, 1),
+        unit="share",
+        expected=0.01,
+        reason="one reading in a hundred",
+        others={"kind": "corrupt", **stage_keys},
     )
-    biases = two_sided(
-        "sensor-bias",
-        "sensor.added-bias.offset",
-        harmless=0,
-        furthest=(-furthest, furthest),
-        expected=(-expected.value, expected.value),
-        unit="",
-        reason=expected.reason,
-        kind="bias",
-        **sensed.stage_keys,
-    )
-    entries = [noise, *biases]
-
-    largest = largest_size(sizes)
-    smallest = sizes[sizes > 0].min(initial=np.inf)
-    if largest <= UNLIKE * smallest:
-        return entries
-    warnings.append(
-        "sensor-noise and sensor-bias add the same amount to every channel, and the channels' sizes range from "
-        f"{smallest:.2g} to {largest:.2g}, so no level is expected of them. For a verdict, give each sensor a "
-        "[scan.NAME] of its own, with its channels under `with`."
-    )
-    return [entry._replace(expected=None, reason=None) for entry in entries]
 
 
-def _camera_faults(spec: WorldSpec) -> Iterator[Entry]:
-    """Give the faults of a camera, on the scale of the reading's first image."""
-    images = {".".join(map(str, path)): leaf for path, leaf, _ in spec.reading.parts if leaf.is_image}
-    first_image = next(iter(images.values()))
+def _list_images(spec: WorldSpec) -> dict[str, Leaf]:
+    """Give each image of the reading by its key. One without a key is the whole reading."""
+    return {".".join(map(str, path)): leaf for path, leaf, _ in spec.reading.parts if leaf.is_image}
+
+
+def _camera_faults(spec: WorldSpec, name_of_brightness: str) -> Iterator[Entry]:
+    """Give the faults of a camera, for the width of the reading's first image."""
+    first_image = next(iter(_list_images(spec).values()))
     width = as_pictures(np.empty(first_image.size), first_image.shape).shape[1]
-    brightest = float(np.max(first_image.high))
 
     yield from two_sided(
-        "brightness",
+        name_of_brightness,
         "sensor.brightness.factor",
         harmless=1,
         furthest=(0.02, 8),
@@ -162,13 +143,27 @@ def _camera_faults(spec: WorldSpec) -> Iterator[Entry]:
         expected=0.02,
         reason="dirt on a fiftieth of the lens",
     )
-    if np.isfinite(brightest):
+
+
+def _pixel_noises(spec: WorldSpec) -> Iterator[Entry | Omission]:
+    """Give a noise for each scale that the images have, such as that of colours and that of depths."""
+    keys_by_brightest: dict[float, list[str]] = {}
+    for key, image in _list_images(spec).items():
+        keys_by_brightest.setdefault(float(np.max(image.high)), []).append(key)
+    for place, (brightest, keys) in enumerate(keys_by_brightest.items()):
+        name = "pixel-noise"
+        if place:
+            name = f"{keys[0].replace('.', '-')}-pixel-noise"
+        if not np.isfinite(brightest):
+            reason = f"the image has no brightest value to scale it by. Give [scan.{name}] a path, from and to"
+            yield Omission(name, reason, may_matter=True)
+            continue
         stage_keys: dict[str, Any] = {"kind": "noise"}
-        if "" not in images:  # an image without a key is the whole reading
-            stage_keys["channels"] = list(images)
+        if keys != [""]:
+            stage_keys["channels"] = keys
         yield Entry(
-            name="pixel-noise",
-            path="sensor.pixel-noise.std",
+            name=name,
+            path=f"sensor.{name}.std",
             ends=(0, brightest),
             unit="",
             expected=two_digits(0.02 * brightest),
