@@ -190,17 +190,16 @@ def margin(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize(
-    ("scale", "verdict"), [([200, 500], "inside"), ([20, 50], "outside"), ([50, 200], "unclear")]
-)
+@pytest.mark.parametrize(("scale", "verdict"), [([200, 500], "inside"), ([20, 50], "outside"), ([50, 200], "unclear")])
 def test_a_noise_that_is_scaled_for_each_channel_gets_the_verdict_that_holds_on_all(scale, verdict, monkeypatch):
     """The margin ends at a hundredth of each scale, which is given in multiples of the log's noise."""
     edges = WayEdges(start=0, end=2, last_pass=0.01, first_fail=0.011)
     side = MarginSide("sensor.added-noise.std", {"kind": "noise", "scale": [NOISE * size for size in scale]}, edges)
-    margins = Margins([side], MarginStudy(world={}, stack={}, dt=0.02), is_path_chosen=False)
+    delay = MarginSide("sensor.delay.ms", {}, WayEdges(start=0, end=900, last_pass=900, first_fail=None))
+    margins = Margins([side, delay], MarginStudy(world={}, stack={}, dt=0.02), is_path_chosen=False)
     stored = StoredMargins(margins, MarginSource(folder="scan", name="servo", requirement="success"))
     monkeypatch.setattr(identification, "read_margins", lambda _: stored)
-    assert situated.identify(servo_log(0), LOG, against="scan")["verdicts"] == {side.path: verdict}
+    assert situated.identify(servo_log(0), LOG, against="scan")["verdicts"][side.path] == verdict
 
 
 def test_a_spring_is_not_taken_for_a_longer_delay(margin):

@@ -99,7 +99,10 @@ def test_a_single_channel_keeps_its_own_unit():
 
 def test_a_scale_does_not_depend_on_the_order_of_tasks():
     tasks = {"small": {"target": 0.0}, "large": {"target": 50.0}}
-    studies = [plant_study(tasks=order, success={"kind": "final", "tolerance": 5}) for order in (tasks, dict(reversed(tasks.items())))]
+    studies = [
+        plant_study(tasks=order, success={"kind": "final", "tolerance": 5})
+        for order in (tasks, dict(reversed(tasks.items())))
+    ]
     assert fault_of(studies[0], "sensor-noise") == fault_of(studies[1], "sensor-noise")
 
 

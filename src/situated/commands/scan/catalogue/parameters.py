@@ -22,6 +22,8 @@ class _Round(NamedTuple):
     most_steps: int | None
     factors: tuple[float, ...]
     is_shaken: bool = False
+    is_open: bool = False
+    """Whether random commands take the place of the controller's."""
 
 
 _ROUNDS = (
@@ -110,12 +112,14 @@ class Parameters:
             return _Verdict("no step of the world depends on it")
         if not factors:
             return None  # It is then listed with the world's refusal, as any fault is.
+        if is_surely_physical:
+            # Most show at once, which spares the check of the loop. In one that does not repeat, none is left out.
+            verdict = self._try_parameter(parameter, factors)
+            return verdict if verdict and self._loop_repeats else None
         if self._loop_repeats:
             return self._try_parameter(parameter, factors)
-        if is_surely_physical:
-            return None
         # An open loop stays in few states, so it can show only that a parameter acts.
-        if self._open_loop_repeats and self._try_parameter(parameter, factors) is None:
+        if self._open_loop_repeats and self._try_parameter(parameter, factors, is_open=True) is None:
             return None
         return _UNTOLD
 
@@ -140,10 +144,12 @@ class Parameters:
             factors.append(factor)
         return factors
 
-    def _try_parameter(self, parameter: str, accepted_factors: list[float]) -> _Verdict | None:
+    def _try_parameter(self, parameter: str, accepted_factors: list[float], *, is_open: bool = False) -> _Verdict | None:
+        """Run rounds until one shows a change of the true states, which gives None."""
         verdict = _IDLE
-        for trial in _ROUNDS:
-            # Where the world refuses a far factor, the near one on that side stands in for it.
+        for planned in _ROUNDS:
+            trial = planned._replace(is_open=is_open)
+            # Where the world refuses a far factor, the near ones stand in for it.
             factors = [factor for factor in accepted_factors if factor in trial.factors]
             if len(factors) < len(trial.factors):
                 factors = accepted_factors
@@ -158,7 +164,7 @@ class Parameters:
 
     def _setting(self, trial: _Round) -> dict[str, Any]:
         """Give the changes that both sides of a trial have."""
-        if not self._loop_repeats:
+        if trial.is_open:
             return self._opening
         if trial.is_shaken:
             return self._sizes.shake(SHAKES[0])
