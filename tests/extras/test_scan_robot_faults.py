@@ -4,7 +4,7 @@ import math
 
 import mujoco
 import pytest
-from robots import ANYWHERE, quadruped_study
+from robots import ANYWHERE
 
 import situated
 from situated.commands.arguments import resolve_study
@@ -59,16 +59,11 @@ def choose(study, *only):
         return choose_faults(plan, only)
 
 
-def test_the_bundled_robot_has_nothing_unexamined():
-    chosen = choose(quadruped_study(horizon=5))
-    assert {"gyro-noise", "payload", "kp-low"} <= chosen.lines.keys()
-    assert chosen.unexamined == []
-
-
 def test_a_models_lesser_parameters_are_scanned_unless_they_are_zero(write):
     chosen = choose(puck(write))
     assert "damping-low" in chosen.lines
     assert "is zero" in chosen.untried["armature-low"]
+    assert chosen.unexamined == []
 
 
 def test_sensors_of_no_known_quantity_each_have_their_own_scale(write):

@@ -144,7 +144,9 @@ class Parameters:
             factors.append(factor)
         return factors
 
-    def _try_parameter(self, parameter: str, accepted_factors: list[float], *, is_open: bool = False) -> _Verdict | None:
+    def _try_parameter(
+        self, parameter: str, accepted_factors: list[float], *, is_open: bool = False
+    ) -> _Verdict | None:
         """Run rounds until one shows a change of the true states, which gives None."""
         verdict = _IDLE
         for planned in _ROUNDS:
