@@ -67,9 +67,9 @@ def send_warning(text: str, *, at_once: bool = False) -> None:
     _send(Message(text, logging.WARNING, at_once))
 
 
-def send_note(text: str) -> None:
+def send_note(text: str, *, at_once: bool = False) -> None:
     """Send a remark on what a command did. From Python it is logged as INFO, which is not shown by default."""
-    _send(Message(text, logging.INFO))
+    _send(Message(text, logging.INFO, at_once))
 
 
 def _send(message: Message) -> None:

@@ -68,6 +68,16 @@ def log_wealth(outcomes: Floats, figure: float) -> Floats:
     return _mix_log_wealth(_log_payoffs(outcomes).cumsum(axis=0), counts, figure)
 
 
+def describe_bets(outcomes: Floats, figure: float, level: float) -> tuple[Floats, Floats]:
+    """Give what each outcome adds to each bet's log wealth, and how much of that passes the test by itself.
+
+    The gains have the shape (outcomes, bets). An outcome that ruins a bet has a gain of minus infinity.
+    """
+    with np.errstate(invalid="ignore"):
+        gains = _log_payoffs(outcomes) - _log_payoffs(figure)
+    return np.nan_to_num(gains, nan=-np.inf, neginf=-np.inf), -math.log(level) - _LOG_WEIGHTS
+
+
 def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
     """Read outcomes in order until they show whether the mean is at least the figure.
 

@@ -1,18 +1,19 @@
-"""The lines along which a scan searches: one fault, or a share of every fault's margin at once."""
+"""A line: the range of levels along which a search looks for where passing ends."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from situated.commands.scan.arms import name_arm
-from situated.commands.scan.findings import StackChanges
+from situated.analysis.scans.edges import name_arm
 from situated.core.times import round_time
+from situated.engine.plan.values import StackChanges
 from situated.study.faults import Fault
 
 _DISTANCE_DIGITS = 3
 """The significant digits of a value's distance from the start, which keep it short to write."""
-_BUDGET_DIGITS = 4
-"""The significant digits of a fault's distance from its start, in the budget."""
+_ALL_DIGITS = 10
+"""As many digits as an arm's name has."""
+_LEAST_SHARE = 1e-6
+"""The least share of a continuous range that is told apart from its start."""
 _ROUNDING = 1e-9
 """Lets a distance that is a whole number of steps, but for rounding, reach the last of them."""
 
@@ -36,10 +37,11 @@ class Span:
     def length(self) -> float:
         return self.distance(self.last)
 
-    def at(self, distance: float, digits: int = _DISTANCE_DIGITS) -> float:
+    def at(self, distance: float, digits: int | None = _DISTANCE_DIGITS) -> float:
         """Give the value at about that distance from the start, and within the range.
 
-        The distance is rounded to `digits` significant digits, or down to a whole number of steps.
+        The distance is rounded to `digits` significant digits, or to as many as an arm's name has if that is None, or
+        else down to a whole number of steps.
         """
         sign = 1 if self.last > self.first else -1
         if self.step:
@@ -48,8 +50,31 @@ class Span:
             return int(value) if value == int(value) else value
         if distance >= self.length:
             return self.last
-        rounded = float(f"{max(0.0, distance):.{digits}g}")
+        rounded = float(f"{max(0.0, distance):.{digits or _ALL_DIGITS}g}")
         return float(f"{self.first + sign * rounded:.12g}")  # The sum has rounding of its own.
+
+    def nearest(self, distance: float) -> float:
+        """Give the value that is nearest to that distance from the start, other than the start itself."""
+        if self.step:
+            return self.at(self.step * max(1, round(min(distance, self.length) / self.step)))
+        return self.at(max(distance, self.finest))
+
+    def reaching(self, distance: float) -> float:
+        """Give the first value that is at least that far from the start, even if it is beyond the range."""
+        if self.step:
+            distance = self.step * math.ceil(distance / self.step * (1 - _ROUNDING))
+        further = replace(self, last=self.first + math.copysign(2 * distance, self.last - self.first))
+        return further.at(distance, digits=None)
+
+    @property
+    def end(self) -> float:
+        """Its furthest value, which is `last` unless that lies between two steps."""
+        return self.at(self.length)
+
+    @property
+    def finest(self) -> float:
+        """The least distance from the start that is worth trying."""
+        return self.step or _LEAST_SHARE * self.length
 
     def arm(self, value: float) -> str:
         """Give the name of its arm at a value."""
@@ -80,28 +105,3 @@ class FaultLine(Span):
 
     def changes(self, value: float) -> StackChanges:
         return self.fault.changes(value)
-
-
-@dataclass(frozen=True)
-class JointLine(Span):
-    """Several faults at once, each at the same share of its margin. Its values are those shares."""
-
-    margins: Mapping[str, tuple[FaultLine, float]]
-    """Each fault's line, with its last pass."""
-
-    def values(self, share: float) -> dict[str, float]:
-        """Give each fault's value at a share."""
-        return {
-            name: line.at(share * line.distance(last_pass), _BUDGET_DIGITS)
-            for name, (line, last_pass) in self.margins.items()
-        }
-
-    def changes(self, value: float, without: str | None = None) -> StackChanges:
-        """Give the changes of every fault at a share, but for the fault that is named in `without`."""
-        changes: StackChanges = {}
-        for name, fault_value in self.values(value).items():
-            line, _ = self.margins[name]
-            is_as_reference = line.is_built_in and fault_value == line.first
-            if name != without and not is_as_reference:
-                changes.update(line.changes(fault_value))
-        return changes

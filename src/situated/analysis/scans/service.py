@@ -1,0 +1,54 @@
+"""A controller in service, which is one arm on which every fault is drawn from its range at once."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from situated.analysis.scans.edges import Value, name_arm
+from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.stats.intervals import share_bounds
+from situated.analysis.stats.terms import Interval
+from situated.core.records import Record
+
+SERVICE_ARM = "service"
+BUDGET_LINE = "budget"
+"""The name of the line whose values are multiples of every service range."""
+
+
+def name_budget_arm(multiple: Value) -> str:
+    """Give the name of the arm that draws from a multiple of the service ranges. It must not change."""
+    return SERVICE_ARM if multiple == 1 else name_arm(BUDGET_LINE, multiple)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts(Record):
+    """How an arm's episodes went."""
+
+    episodes: int = 0
+    successes: int = 0
+    rate: float | None = None
+    interval: Interval | None = None
+    """Bounds on the true rate, which hold whichever way the episodes went that could not be scored."""
+    terminated: int = 0
+    """How many failed because the world ended them. For a robot, those are its falls."""
+    failed_by: dict[str, int]
+    """How many failed in each way, the commonest first. A way is "terminated", a limit's name, or an outcome."""
+
+
+def count_ways(outcomes: Outcomes) -> dict[str, int]:
+    """Count the episodes that did not succeed by how they failed, the commonest first."""
+    return dict(Counter(outcomes.ways[~outcomes.won].tolist()).most_common())
+
+
+def count_outcomes(outcomes: Outcomes, level: float) -> Counts:
+    """Count an arm's episodes. The interval misses the true rate with a chance of at most `level`."""
+    look = outcomes.look
+    low, _ = share_bounds(look.low, level / 2)
+    _, high = share_bounds(look.high, level / 2)
+    return Counts(
+        episodes=outcomes.won.size,
+        successes=int(outcomes.won.sum()),
+        rate=look.rate,
+        interval=[low, high],
+        terminated=int(outcomes.fell.sum()),
+        failed_by=count_ways(outcomes),
+    )

@@ -1,0 +1,65 @@
+"""A line's whole search, from the looks that locate its edge to the attempts that prove it."""
+
+from collections.abc import Sequence
+
+from situated.search.exact import bisect
+from situated.search.inquiry import Inquiry, LineSearch
+from situated.search.locating import FOOT, MIDDLE, find_band, locate, look_at
+from situated.search.proving import prove_failure, prove_pass, settle_value
+
+_MOST_BANDS = 3
+_DOUBT = 2
+"""A level is in doubt unless the edge is estimated to be over this many times as far from the start."""
+_FOOT_LOOKS = 2
+
+
+def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence[float] = ()) -> Inquiry[None]:
+    """Find about where a line fails, and prove a first failure. A line on which nothing is random is wholly settled.
+
+    Args:
+        search: The line's search, which has looked at the far end.
+        first_seeds: The two seeds of that look.
+        also: Values that an exact search must try, such as the expected level.
+    """
+    if not search.distance_shown("fail"):  # It fails where it starts.
+        return
+    criterion = search.standard.criterion
+    if all(criterion.read(tried.trial).is_exact for tried in search.probes):
+        is_settled = yield from bisect(search, first_seeds, also)
+        if is_settled:
+            return
+    yield from locate(search)
+    yield from prove_failure(search)
+
+
+def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[None]:
+    """Prove a last pass on a line whose edge has been estimated.
+
+    With `is_for_gate`, it first looks at the middle of the curve, where a later controller is best compared.
+    """
+    if search.is_exact or not search.distance_shown("fail"):
+        return
+    effort = search.standard.effort
+    for _ in range(_MOST_BANDS):
+        has_band = yield from find_band(search)
+        if not has_band:
+            break
+        yield from locate(search)
+    if search.estimate_distance() < search.reach:
+        if is_for_gate:
+            yield from look_at(search, MIDDLE, effort.middle_seeds)
+        for _ in range(0 if effort.is_cheap else _FOOT_LOOKS):
+            yield from look_at(search, FOOT, 2 * effort.aiming_seeds)
+    yield from prove_pass(search)
+    yield from prove_failure(search)  # What the passes showed may bring a failure to light, or a nearer one.
+
+
+def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bool) -> Inquiry[None]:
+    """Test a line's expected level, if its edges leave that open and it is in doubt or `is_always_wanted`."""
+    span = search.span
+    value = span.reaching(span.distance(expected))
+    distance = span.distance(value)
+    if search.is_exact or not search.distance_shown("pass") < distance < search.distance_shown("fail"):
+        return
+    if is_always_wanted or search.estimate_distance() <= _DOUBT * distance:
+        yield from settle_value(search, value)

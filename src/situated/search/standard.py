@@ -1,0 +1,95 @@
+"""What a search must show, and how many episodes it may spend on that."""
+
+import math
+from dataclasses import dataclass
+
+from situated.analysis.scans.criterion import Criterion
+from situated.analysis.scans.edges import Aim
+from situated.analysis.scans.rate_tests import RateTest, SequentialTest, ZeroFailureTest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """How many seeds each part of a search gets."""
+
+    is_cheap: bool
+    """Whether many episodes cost little more than a few."""
+    halving_seeds: int
+    """For each level that narrows down where failure begins."""
+    aiming_seeds: int
+    """For each look at the foot or the top of the curve."""
+    middle_seeds: int
+    """For the look at the middle of the curve, on which a later controller is compared."""
+    inside_pieces: int
+    """No gap inside a proved margin is wider than one of this many pieces of it."""
+    inside_seeds: int
+    failure_seeds: int
+    """A first failure is tried where this many seeds are likely to show it."""
+    failure_batch: int
+    pass_batch: int
+    """How many seeds an attempt runs before it looks again, as `failure_batch` is for a failure."""
+    cap: int
+    """The most seeds that one attempt may take."""
+
+
+DEAR = Effort(
+    is_cheap=False,
+    halving_seeds=1,
+    aiming_seeds=3,
+    middle_seeds=24,
+    inside_pieces=7,
+    inside_seeds=2,
+    failure_seeds=14,
+    failure_batch=4,
+    pass_batch=21,
+    cap=200,
+)
+"""For episodes that each cost their own time, as a robot's do."""
+
+CHEAP = Effort(
+    is_cheap=True,
+    halving_seeds=16,
+    aiming_seeds=128,
+    middle_seeds=256,
+    inside_pieces=16,
+    inside_seeds=24,
+    failure_seeds=400,
+    failure_batch=500,
+    pass_batch=1000,
+    cap=2000,
+)
+"""For episodes that run as whole arrays."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standard:
+    """What every line of one search is held to."""
+
+    criterion: Criterion
+    level: float
+    """The chance of a false pass on one line, and also that of a false failure."""
+    effort: Effort
+    reference_rate: float
+    """The share of the reference's episodes that succeeded."""
+    tasks: int
+
+    @property
+    def tolerated(self) -> float:
+        """The share of the reference's successes that a fault may take away, and still pass."""
+        if self.criterion.loss is not None:
+            return self.criterion.loss
+        if not self.reference_rate:
+            return 0
+        return max(0, 1 - self.criterion.at_least / self.reference_rate)
+
+    def choose_test(self, aim: Aim, level: float) -> RateTest:
+        """Choose the test for an attempt that may err with the chance `level`.
+
+        A run without a failure is the shortest test of a pass. It suits dear episodes that seldom fail by themselves.
+        """
+        figure = self.criterion.figure
+        is_spotless = self.criterion.loss is None and self.reference_rate == 1 and self.tasks == 1
+        if aim == "pass" and is_spotless and not self.effort.is_cheap and 0 < figure < 1:
+            seeds = max(2, math.ceil(math.log(level) / math.log(figure)))
+            return ZeroFailureTest(figure=figure, level=level, seeds=seeds)
+        return SequentialTest(figure=figure, level=level)
