@@ -109,6 +109,9 @@ def scan(
     output: Output = None,
     at_least: AtLeast = 0.95,
     only: Annotated[list[str] | None, Option(metavar="NAME", help="Scan only this fault. Repeat it for more.")] = None,
+    prove: Annotated[str, Option(metavar="all", help="Prove every last pass.", show_default=False)] = "weakest",
+    loss: Annotated[float, Option(metavar="SHARE", help="What a weak reference may lose of its rate.")] = 0.1,
+    fail_if: Annotated[str | None, Option(metavar="unfit", help="Exit with 1 if it is not fit for service.")] = None,
     assisted: Assisted = False,
     confidence: Confidence = 0.95,
     controller: Controller = None,
@@ -120,7 +123,7 @@ def scan(
     everything: Everything = False,
     json: Json = False,
 ) -> None:
-    """Find every margin, the weakest, and a joint budget."""
+    """Decide whether the controller is fit for service, say why not, and find its margins."""
     with command(json=json):
         declared = load_study(study, changes)
         folder = output or default_folder(declared.name, "scan")
@@ -129,6 +132,9 @@ def scan(
             folder,
             at_least=at_least,
             only=only,
+            prove=prove,
+            loss=loss,
+            fail_if=fail_if,
             assisted=assisted,
             confidence=confidence,
             controller=controller,

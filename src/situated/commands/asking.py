@@ -23,7 +23,7 @@ from situated.runs.running import RunOptions
 
 A = TypeVar("A", bound=StoredAnswer)
 
-_KEYS_OF_PATHS = ("folder", "file")
+_KEYS_OF_PATHS = ("folder", "file", "service_file")
 """The keys under which an answer's JSON may name what it wrote."""
 
 

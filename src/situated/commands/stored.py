@@ -1,8 +1,10 @@
 """Opening the answer that evidence holds, and checking its claims against the episodes, whether or not it is sealed."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
+from situated.analysis.older.scans import predates_service
 from situated.analysis.summary import Summary
 from situated.core.errors import InputError, format_list
 from situated.evidence.beside import open_side_evidence
@@ -31,7 +33,7 @@ def open_stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnsw
             raise evidence.damage_error("there is a stored answer, and the run that it came from is not whole")
         command, keys = evidence.stored_answer
         sides = open_side_evidence(evidence)
-        kind = _import_answer_class(command)
+        kind = _import_answer_class(command, keys)
         answer = kind(keys).attach_evidence(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
     except InputError:  # It is a ValueError, but has its own words.
@@ -46,14 +48,17 @@ def open_stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnsw
     return answer, sides
 
 
-def _import_answer_class(command: str) -> type[StoredAnswer]:
+def _import_answer_class(command: str, keys: Mapping[str, Any]) -> type[StoredAnswer]:
     """Give the class of a command's stored answer. A plain run has none, and must not wait for these imports."""
     from situated.commands.blame.answer import Blame
     from situated.commands.calibrate.answer import Calibration
     from situated.commands.margin.answer import Margin
     from situated.commands.scan.answer import Scan
+    from situated.commands.scan.earlier.answer import EarlierScan
     from situated.commands.transfer.answer import Transfer
 
+    if command == "scan" and predates_service(keys):
+        return EarlierScan
     kinds: list[type[StoredAnswer]] = [Scan, Margin, Blame, Calibration, Transfer]
     kind_of_command = {kind.question.command: kind for kind in kinds}
     return kind_of_command[command]

@@ -12,7 +12,7 @@ from situated.core.errors import DamagedEvidence
 from situated.evidence import older
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, LEDGER, text_checksum
-from situated.evidence.layout import BUDGET_FILE, MONITOR_FILE
+from situated.evidence.layout import BUDGET_FILE, MONITOR_FILE, SERVICE_FILE
 from situated.evidence.lines import LedgerLine
 from situated.evidence.reader import Evidence
 
@@ -56,7 +56,7 @@ def open_side_evidence(evidence: Evidence) -> dict[str, Evidence]:
     """
     sides = {}
     for name, seal in list_side_seals(evidence).items():
-        if name in (MONITOR_FILE, BUDGET_FILE):
+        if name in (MONITOR_FILE, BUDGET_FILE, SERVICE_FILE):
             continue
         side = _open_side_folder(evidence, name)
         if not _is_as_answered(side, seal, evidence):

@@ -24,6 +24,7 @@ COMMANDS_FOLDER = "commands"
 # Files for studies to use.
 MONITOR_FILE = "monitor.toml"
 BUDGET_FILE = "budget.toml"
+SERVICE_FILE = "service.toml"
 CHECKSUM_PREFIX = "# Written by situated, which replaces this file only while it has this checksum: "
 """How the last line of such a file begins."""
 
@@ -34,7 +35,7 @@ SIDE_FOLDERS = {
     "transfer": (NOISE_FREE,),
 }
 """By command, the folders in which it keeps evidence on other seeds."""
-ANSWER_FILES = {"scan": (BUDGET_FILE,), "calibrate": (MONITOR_FILE,)}
+ANSWER_FILES = {"scan": (BUDGET_FILE, SERVICE_FILE), "calibrate": (MONITOR_FILE,)}
 """By command, the files that it writes for studies to use."""
 
 DRAFT = ".draft"

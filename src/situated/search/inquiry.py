@@ -127,6 +127,11 @@ class LineSearch:
         attempt = self.confirmation.find_shown(aim, self.span.first)
         return attempt.value if attempt else None
 
+    def find_trial(self, attempt: Attempt) -> Trial:
+        """Find the trial on which one of its attempts rests."""
+        at_value = (tried.trial for tried in self.tried if tried.value == attempt.value)
+        return next(trial for trial in at_value if to_stretches(trial.outcomes.seeds) == attempt.on)
+
     def distance_shown(self, aim: Aim) -> float:
         """Give how far from the start that value lies. Without one, it is 0 for a pass and infinite for a failure."""
         value = self.find_shown(aim)

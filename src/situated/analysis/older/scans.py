@@ -19,6 +19,11 @@ _DEEP = 100
 _SHORTEST_RUN = 2
 
 
+def predates_service(answer: Mapping[str, Any]) -> bool:
+    """Say whether a stored answer of `scan` is of a release that tried faults only one at a time, and as a budget."""
+    return "service" not in answer
+
+
 def infer_rate_test(evidence: Evidence, *, figure: float, level: float, is_first_at_pass: bool) -> RateTest:
     """Work out which test was behind an attempt of a scan that stored none.
 

@@ -7,6 +7,7 @@ from situated.analysis.scans.edges import Value, name_arm
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.stats.intervals import share_bounds
 from situated.analysis.stats.terms import Interval
+from situated.core.arrays import Floats
 from situated.core.records import Record
 
 SERVICE_ARM = "service"
@@ -32,6 +33,11 @@ class Counts(Record):
     """How many failed because the world ended them. For a robot, those are its falls."""
     failed_by: dict[str, int]
     """How many failed in each way, the commonest first. A way is "terminated", a limit's name, or an outcome."""
+
+
+def find_drawn(outcomes: Outcomes, path: str) -> Floats:
+    """Give the value that each episode drew for a fault's path. Of a jitter's range, it is the top that is drawn."""
+    return outcomes.drawn[f"{path}.1" if path.endswith(".jitter") else path]
 
 
 def count_ways(outcomes: Outcomes) -> dict[str, int]:

@@ -15,8 +15,8 @@ from situated.analysis.margin_comparison import (
 from situated.analysis.summary import Summary
 from situated.commands.compare.findings import Allowance, TwoScansFindings
 from situated.commands.compare.request import Options
-from situated.commands.scan.answer import Scan
-from situated.commands.scan.findings import FaultMargin, ScanFindings
+from situated.commands.scan.margins_answer import MarginsAnswer
+from situated.commands.scan.findings import FaultMargin, Margins
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError, format_list
 from situated.core.paths import format_path
@@ -28,7 +28,7 @@ class StoredScan(NamedTuple):
     """What a scan found, and the evidence that holds it."""
 
     evidence: Evidence
-    findings: ScanFindings
+    findings: Margins
 
 
 def is_scan(evidence: Evidence) -> bool:
@@ -48,7 +48,7 @@ def is_scan(evidence: Evidence) -> bool:
 def open_scan(evidence: Evidence, summary: Summary) -> StoredScan:
     """Read the answer from a scan's evidence, and check it against the episodes."""
     scan, _ = open_stored_answer(evidence, summary)
-    assert isinstance(scan, Scan)
+    assert isinstance(scan, MarginsAnswer)
     return StoredScan(evidence, scan.findings)
 
 
@@ -83,7 +83,7 @@ def compare_scans(old: StoredScan, new: StoredScan, options: Options) -> TwoScan
     )
 
 
-def _extract_margins(scan: ScanFindings) -> ScannedMargins:
+def _extract_margins(scan: Margins) -> ScannedMargins:
     return ScannedMargins(scan.baseline.verdict, {name: _extract_fault(fault) for name, fault in scan.faults.items()})
 
 

@@ -9,8 +9,8 @@ from situated.commands.identify.findings import MarginSource
 from situated.commands.margin.answer import Margin
 from situated.commands.margin.findings import MarginFindings
 from situated.commands.result import Result, as_result
-from situated.commands.scan.answer import Scan
-from situated.commands.scan.findings import ScanFindings
+from situated.commands.scan.margins_answer import MarginsAnswer
+from situated.commands.scan.findings import Margins as ScanMargins
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import format_path
@@ -30,7 +30,7 @@ class StoredMargins(NamedTuple):
     source: MarginSource
 
 
-def _list_scan_sides(scan: ScanFindings) -> list[MarginSide]:
+def _list_scan_sides(scan: ScanMargins) -> list[MarginSide]:
     """List the side of a margin that each of a scan's faults explored."""
     sides = []
     for fault in scan.faults.values():
@@ -71,7 +71,7 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     evidence = result._evidence
     answer, _ = open_stored_answer(evidence, result._summary)
     sides = []
-    if isinstance(answer, Scan):
+    if isinstance(answer, MarginsAnswer):
         sides = _list_scan_sides(answer.findings)
     elif isinstance(answer, Margin):
         sides = _list_margin_sides(answer.findings)

@@ -1,4 +1,4 @@
-"""A scan's first step: the reference must pass, or no margin would mean anything."""
+"""A scan's first step: the reference with no fault added, whose verdict says what a margin is to mean."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,30 +7,67 @@ from situated.analysis.arms import ArmRow
 from situated.analysis.failures import tabulate_failures
 from situated.analysis.metrics import find_broken_limits
 from situated.analysis.requirements import Requirement
-from situated.analysis.summary import Summary
-from situated.analysis.verdicts import Judgement, judge
+from situated.analysis.scans.edges import to_stretches
+from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.rate_tests import SequentialTest
+from situated.analysis.scans.service import count_ways
+from situated.analysis.stats import betting
+from situated.analysis.summary import Summary, summarise
+from situated.analysis.verdicts import judge
 from situated.commands.scan.findings import Baseline, WorstEpisode
-from situated.commands.scan.trials import Trials
 from situated.evidence.reader import Evidence
-from situated.runs.stopping import make_quotas_until_decided
 from situated.scoring.outcomes import read_rule
 
 _SUSPECT_RATE = 0.5
 """A robot that succeeds less often than this with no fault added may be wired wrongly."""
+_LEAST_RATE = 0.2
+"""A reference that succeeds less often than this gets no margins."""
 
 
-def run_baseline(trials: Trials, requirement: Requirement) -> Baseline:
-    """Run the reference until its verdict is decided. If it does not pass, say what may be wrong."""
-    trials.run(make_quotas_until_decided([requirement], errors_fail=False))
-    evidence = trials.rounds.evidence
-    summary = trials.rounds.summary
+def judge_baseline(outcomes: Outcomes, test: SequentialTest, requirement: Requirement, evidence: Evidence) -> Baseline:
+    """Judge the reference, which is all that the `evidence` has run. If it does not pass, say what may be wrong."""
+    look = outcomes.look
+    summary = summarise(evidence)
     row = summary.rows[evidence.controllers[0], requirement.arm]
+    baseline = Baseline(
+        verdict=test.decide(look),
+        value=look.rate,
+        bounds=None,
+        episodes=outcomes.won.size,
+        decided_at=outcomes.won.size,
+        reason=None,
+        failed_by=count_ways(outcomes),
+        on=to_stretches(outcomes.seeds),
+    )
+    if not look.is_exact:
+        stop = betting.decide(look.low, look.high, test.figure, test.level)
+        bounds = betting.bounds(look.low, look.high, test.level)
+        baseline = replace(baseline, bounds=bounds, decided_at=stop.outcomes_read * evidence.tasks)
+
+    # A run's own judgement knows why episodes can bear on no requirement, as when they are repeats.
     judgement = judge(requirement, evidence, row, errors_fail=False)
-    baseline = Baseline.from_judgement(judgement)
+    if row.open_episodes or row.untried:
+        baseline = replace(baseline, reason=judgement.reason)
+    elif judgement.reason and not judgement.bounds:
+        baseline = replace(baseline, verdict="inconclusive", bounds=None, reason=judgement.reason)
+    if baseline.verdict == "inconclusive":
+        baseline = replace(baseline, decided_at=None)
     if baseline.verdict == "pass":
         return baseline
     worst = _find_worst_episode(requirement.arm, evidence, summary)
-    return replace(baseline, worst=worst, causes=list(_suggest_causes(judgement, row, evidence)))
+    return replace(baseline, worst=worst, causes=list(_suggest_causes(baseline, row, evidence)))
+
+
+def explain_stopping(baseline: Baseline) -> str | None:
+    """Say why a scan can learn nothing from this reference, or give None if it can go on."""
+    if baseline.verdict == "pass":
+        return None
+    if baseline.verdict == "inconclusive" and baseline.reason:
+        return "The reference is not shown to pass with no fault added, so nothing was scanned."
+    if (baseline.value or 0) < _LEAST_RATE:
+        how = "fails" if baseline.verdict == "fail" else "seldom succeeds"
+        return f"The reference {how} with no fault added, so nothing was scanned."
+    return None
 
 
 def _find_worst_episode(arm: str, evidence: Evidence, summary: Summary) -> WorstEpisode | None:
@@ -41,7 +78,7 @@ def _find_worst_episode(arm: str, evidence: Evidence, summary: Summary) -> Worst
     return WorstEpisode(**failures.select("task", "seed", "outcome", "why").row(0, named=True))
 
 
-def _suggest_causes(judgement: Judgement, row: ArmRow, evidence: Evidence) -> Iterator[str]:
+def _suggest_causes(baseline: Baseline, row: ArmRow, evidence: Evidence) -> Iterator[str]:
     """Give a sentence for each likely reason why the reference does not pass."""
     if row.open_episodes:
         yield "Episodes ended in error or could not be scored. The warnings say why."
@@ -51,16 +88,12 @@ def _suggest_causes(judgement: Judgement, row: ArmRow, evidence: Evidence) -> It
         yield "The loop diverged. Check the controller's sign, and the simulator's step."
     if broken_limits := find_broken_limits(row.metrics, read_rule(evidence)):
         yield f"It misses the limit on {', '.join(broken_limits)}. That may ask more than the controller can give."
-    if evidence.world.is_robot and judgement.value is not None and judgement.value < _SUSPECT_RATE:
+    if evidence.world.is_robot and baseline.value is not None and baseline.value < _SUSPECT_RATE:
         yield "The wiring may be wrong, or the command too slow for the policy. See what `situated check` says."
     if evidence.reference["stack"] and row.failure:
         yield "[stack] has faults of its own, and those may already be too much."
 
-    if row.untried or (judgement.reason and not judgement.bounds and not row.open_episodes):
-        yield f"No verdict is given, because {judgement.reason}."
-    elif judgement.verdict == "inconclusive" and judgement.bounds and not row.open_episodes:
-        yield "Its rate is too near the requirement for these seeds. Give more seeds, or lower --at-least."
-    elif judgement.value and judgement.verdict == "fail":
-        yield "It does succeed at times. To scan it as it is, lower --at-least."
+    if baseline.reason and not row.open_episodes:
+        yield f"No verdict is given, because {baseline.reason}."
     elif row.failure:
         yield "The success rule or the horizon may not be what the controller was made for."

@@ -1,10 +1,11 @@
 """A scan's figure: each margin against its expected level."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from situated.analysis.stats.terms import Verdict
-from situated.commands.scan.findings import FaultMargin, Value, measure_headroom
-from situated.commands.scan.sentences import format_level
+from situated.analysis.scans.edges import Value
+from situated.commands.scan.findings import FaultMargin, measure_headroom
+from situated.commands.scan.margin_sentences import format_level
 from situated.reporting.charts import drawing
 from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
@@ -15,11 +16,13 @@ _MOST_MULTIPLE = 100
 _COLOURS: dict[Verdict | None, str] = {"pass": BLUE, "fail": RED}
 
 
-def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
-    """Draw a bar for each of some faults that have an expected level, as a multiple of that level."""
-    passes = [_place(fault, fault.last_pass) for fault in faults.values()]
-    colours = [_COLOURS.get(fault.expected_verdict, GREY) for fault in faults.values()]
-    bars = make_bars("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False)
+def draw_margins(faults: Mapping[str, FaultMargin], verdicts: Sequence[Verdict | None]) -> Chart:
+    """Draw a bar for each of some faults, as a multiple of its expected level, on which it has one of the `verdicts`."""
+    reaches = [_place(fault, fault.reach) for fault in faults.values()]
+    colours = [_COLOURS.get(verdict, GREY) for verdict in verdicts]
+    are_estimates = [fault.last_pass is None for fault in faults.values()]
+    hatching = {"shape": ["/" if is_estimate else "" for is_estimate in are_estimates], "solidity": 0.3, "size": 6}
+    bars = make_bars("passes", reaches, {"color": colours, "pattern": hatching}, hoverinfo="skip", showlegend=False)
 
     failures = [_place(fault, fault.first_fail) for fault in faults.values()]
     crosses = drawing.make_series("first failure", failures, range(len(faults)), RED, "x")
@@ -34,16 +37,22 @@ def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
         ticktext=["0.1 or less", "1", "10", "100 or more"],
         ticklabeloverflow="allow",
     )
-    labels = [drawing.format_label(format_level(fault.last_pass, fault.unit)) for fault in faults.values()]
+    labels = [drawing.format_label(_label(fault)) for fault in faults.values()]
     figure = make_bar_figure(list(faults), [bars, crosses], axis, labels)
     figure["layout"]["shapes"] = [drawing.make_vertical_rule(1, "expected")]
     figure["layout"]["legend"] |= {"y": 0, "yanchor": "top"}
-    return Chart(
-        "Each margin against its expected level",
-        figure,
-        "A bar ends at the last pass, whose value is on the right. It is blue if that reaches the expected level, "
-        "red if the controller fails there, and grey if neither is shown.",
-    )
+    note = "A solid bar ends at the last pass, whose value is on the right. "
+    if any(are_estimates):
+        note += "A hatched bar ends at an estimate, which is no pass. "
+    note += "A bar is blue if the expected level is shown to pass, red if it is shown to fail, and otherwise grey."
+    return Chart("Each margin against its expected level", figure, note)
+
+
+def _label(fault: FaultMargin) -> str:
+    level = format_level(fault.reach, fault.unit)
+    if fault.last_pass is None and fault.estimate is not None:
+        return f"~{level}"
+    return level
 
 
 def _place(fault: FaultMargin, value: Value | None) -> float | None:

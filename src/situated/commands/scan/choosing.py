@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from situated.commands.scan.catalogue import Entry, Family, Omission, list_built_in_faults
 from situated.commands.scan.catalogue.fitting import fit_to_stack
-from situated.commands.scan.lines import FaultLine
+from situated.search.lines import FaultLine
 from situated.core.component import Table, parse
 from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.core.fields import is_number

@@ -1,163 +1,178 @@
 """Checking a stored scan against its episodes, by the tests that it stored. It knows nothing of the search."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 
-from situated.analysis.older.scans import blames_by_sign
 from situated.analysis.requirements import Requirement
-from situated.analysis.scans.blame import measure_gains
-from situated.analysis.scans.looks import read_looks
-from situated.analysis.scans.rate_tests import RateTest, is_within_level
-from situated.analysis.summary import Summary
-from situated.analysis.verdicts import judge
-from situated.commands.scan.arms import BUDGET_LINE, name_arm, name_arm_without
+from situated.analysis.scans.causes import (
+    Cause,
+    Harm,
+    list_seeds_with,
+    measure_removal,
+    measure_strength,
+    name_arm_without,
+)
+from situated.analysis.scans.criterion import Trial
+from situated.analysis.scans.edges import AIMS, Attempt, Edge, Stretches, Value, from_stretches, measure_spent, name_arm
+from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.rate_tests import SequentialTest, is_within_level
+from situated.analysis.scans.reading import OutcomeBook
+from situated.analysis.scans.service import SERVICE_ARM, count_outcomes, count_ways, find_drawn, name_budget_arm
 from situated.commands.scan.findings import (
-    CLAIMS,
-    Attempt,
-    Baseline,
     Budget,
-    BudgetBlame,
-    Edge,
     FaultMargin,
     ScanFindings,
-    StackChanges,
-    Value,
-    find_confirmed,
+    Service,
+    decide_fitness,
+    judge_expected,
     measure_headroom,
     rank_weakest_first,
 )
-from situated.commands.scan.stored_tests import LineTests, read_tests
-from situated.core.records import OMITTED, as_json
-from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claim, Claims
 
 
-def list_claims(findings: ScanFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-    """Set each figure of a stored scan beside what its episodes say.
-
-    Args:
-        findings: What the scan says.
-        evidence: The scan's own folder, which has the baseline and the search.
-        summary: The summary of that evidence.
-        sides: Its side folders by name, which have the fresh seeds.
+def list_claims(findings: ScanFindings, evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
+    """Set each figure of a stored scan beside what its episodes say. `sides` has its side folders by name.
 
     Raises:
-        LookupError: If it names an arm, a folder or a test that is not there.
+        LookupError: If it names an episode that is not there.
     """
-    yield from _list_baseline_claims(findings, evidence, summary)
+    check = _Check(findings, evidence, OutcomeBook(evidence, assisted=findings.assisted))
+    requirement = Requirement(arm="", success_at_least=findings.success_at_least, assisted=findings.assisted)
+    yield Claim("requirement", findings.requirement, requirement.demand())
+    yield Claim("level", is_within_level(check.level, 1 - findings.confidence), True)
+    yield Claim("standard", [findings.standard == "loss", findings.loss is not None], [check.is_weak] * 2)
     yield Claim("episodes", findings.episodes, sum(folder.recorded_episodes for folder in (evidence, *sides.values())))
     yield Claim("weakest", findings.weakest, rank_weakest_first(findings.faults))
+    verdict = decide_fitness(findings.baseline.verdict, findings.service, has_gaps=bool(findings.unexamined))
+    yield Claim("verdict", findings.verdict, verdict)
 
-    tests = read_tests(findings, evidence)
+    yield from check.list_baseline_claims()
+    if findings.service:
+        yield from check.list_service_claims(findings.service)
     for name, fault in findings.faults.items():
-        line = _StoredLine(key="faults", name=name, scan=findings, searched=evidence, fresh=sides.get(CONFIRMATION))
-        yield from _list_fault_claims(fault, line, tests.faults[name])
-
-    budget = findings.budget
-    if budget is None:
-        return
-    if tests.budget is None:
-        raise LookupError(BUDGET_LINE)
-    line = _StoredLine(key="budget", name=BUDGET_LINE, scan=findings, searched=evidence, fresh=sides.get(BUDGET_FOLDER))
-    yield from _list_budget_claims(budget, line, tests.budget)
-    if budget.blame:
-        yield from _list_blame_claims(budget.blame, line, sides[CONFIRMATION], tests.blame_level)
+        yield from check.list_fault_claims(name, fault)
+    if findings.budget:
+        yield from check.list_budget_claims(findings.budget)
 
 
-def _list_baseline_claims(findings: ScanFindings, evidence: Evidence, summary: Summary) -> Claims:
-    requirement = Requirement(
-        arm=evidence.arms[0],
-        success_at_least=findings.success_at_least,
-        assisted=findings.assisted,
-        confidence=findings.confidence,
-    )
-    judgement = judge(requirement, evidence, summary.rows[findings.controller, requirement.arm], errors_fail=False)
-    verdict_alone = replace(findings.baseline, worst=OMITTED, causes=None)
-    yield Claim("requirement", findings.requirement, requirement.demand())
-    yield Claim("baseline", verdict_alone.to_json(), Baseline.from_judgement(judgement).to_json())
+@dataclass(frozen=True)
+class _Check:
+    """A stored scan, and its episodes."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class _StoredLine:
-    """One line of a stored scan, and the folders that hold its episodes."""
-
-    key: str
-    """The key of the answer under which it stands."""
-    name: str
     scan: ScanFindings
-    searched: Evidence
-    fresh: Evidence | None
-    """None if nothing needed fresh seeds."""
+    evidence: Evidence
+    book: OutcomeBook
 
-    def read_changes(self, attempt: Attempt) -> StackChanges:
-        """Read what an attempt's arm really changed."""
-        arm = name_arm(self.name, attempt.value)
-        return self._find_folder(attempt).declared_arms[arm]["changes"]
+    @property
+    def level(self) -> float:
+        """The chance of error that each claim may have."""
+        assert self.scan.level is not None
+        return self.scan.level
 
-    def list_claims(self, edge: Edge, tests: LineTests, *, start: Value, last_pass: Value | None) -> Claims:
-        """Check every rate and verdict along the line, and that its last pass and first failure follow from those."""
-        seeds = {name_arm(self.name, probe.value): probe.seeds for probe in edge.probes}
-        looks = read_looks(self.searched, seeds, assisted=self.scan.assisted)
-        yield Claim(self.key, [probe.rate for probe in edge.probes], [look.rate for look in looks.values()])
+    @property
+    def is_weak(self) -> bool:
+        """Whether the scan went on from a reference that does not pass."""
+        return self.scan.service is not None and self.scan.baseline.verdict != "pass"
 
-        for claim in CLAIMS:
-            attempts = edge.confirmation.attempts_at(claim)
-            spent = sum(attempt.level for attempt in attempts)
-            yield Claim(self.key, is_within_level(spent, 1 - self.scan.confidence), True)
-            for attempt, test in zip(attempts, tests.tests_of(claim), strict=True):
-                yield from self._list_attempt_claims(attempt, test)
+    def _read(self, arm: str, on: Stretches | None) -> Outcomes:
+        if not on:
+            raise LookupError(arm)
+        return self.book.read(arm, from_stretches(on))
 
-        yield Claim(self.key, edge.first_fail, find_confirmed("fail", edge.confirmation.failures))
-        confirmed_pass = find_confirmed("pass", edge.confirmation.passes)
-        if confirmed_pass is None:
-            yield Claim(self.key, last_pass in (None, start), True)
-        else:
-            yield Claim(self.key, last_pass, confirmed_pass)
+    def list_baseline_claims(self) -> Claims:
+        baseline = self.scan.baseline
+        outcomes = self._read(self.evidence.arms[0], baseline.on)
+        yield Claim("baseline", [baseline.value, baseline.episodes], [outcomes.look.rate, outcomes.won.size])
+        yield Claim("baseline", baseline.failed_by, count_ways(outcomes))
+        verdict = SequentialTest(figure=self.scan.success_at_least, level=self.level).decide(outcomes.look)
+        is_withheld = baseline.verdict == "inconclusive" and baseline.reason is not None
+        yield Claim("baseline", is_withheld or baseline.verdict == verdict, True)
 
-    def _list_attempt_claims(self, attempt: Attempt, test: RateTest) -> Claims:
-        # The stored test could be forged too, so it must be a sound test of what the answer says that it tested.
-        yield Claim(self.key, [test.figure, test.level], [self.scan.success_at_least, attempt.level])
-        yield Claim(self.key, test.keeps_its_level, True)
+    def list_service_claims(self, service: Service) -> Claims:
+        if not service.ranges:
+            yield Claim("service", [service.verdict, service.counts.episodes], [None, 0])
+            return
+        if service.test is None or service.interval_level is None:
+            raise LookupError(SERVICE_ARM)
+        outcomes = self._read(SERVICE_ARM, service.on)
+        yield Claim("service", service.changes, self.evidence.declared_arms[SERVICE_ARM]["changes"])
+        yield Claim("service", service.counts.to_json(), count_outcomes(outcomes, service.interval_level).to_json())
+        yield Claim("service", service.test.figure, self.scan.success_at_least)
+        yield Claim("service", is_within_level(max(service.test.level, service.interval_level), self.level), True)
+        yield Claim("service", service.verdict, service.test.decide(outcomes.look))
 
-        arm = name_arm(self.name, attempt.value)
-        look = read_looks(self._find_folder(attempt), {arm: attempt.seeds}, assisted=self.scan.assisted)[arm]
-        yield Claim(self.key, attempt.verdict, test.decide(look))
-        yield Claim(self.key, attempt.rate, look.rate)
-        yield Claim(self.key, attempt.is_fresh or look.is_exact, True)
+        spent = sum(cause.level for cause in (*service.causes, *service.fall_causes))
+        yield Claim("causes", is_within_level(spent, self.level), True)
+        for cause in service.causes:
+            yield from self._list_cause_claims(cause, outcomes, "failures")
+        for cause in service.fall_causes:
+            yield from self._list_cause_claims(cause, outcomes, "falls")
 
-    def _find_folder(self, attempt: Attempt) -> Evidence:
-        if not attempt.is_fresh:
-            return self.searched
-        if self.fresh is None:
-            raise LookupError(name_arm(self.name, attempt.value))
-        return self.fresh
+    def _list_cause_claims(self, cause: Cause, service: Outcomes, harm: Harm) -> Claims:
+        fault = self.scan.faults[cause.fault]
+        is_drawn = measure_strength(find_drawn(service, fault.path), fault.start, fault.end) > 0
+        without = self.book.read(name_arm_without(cause.fault), list_seeds_with(service, is_drawn, cause.seeds))
+        removal = measure_removal(service, without, is_drawn, harm, cause.seeds)
+        counts = [int(mask.sum()) for mask in (removal.is_rescued, removal.is_harmed, removal.is_spoilt)]
+        yield Claim("causes", [cause.rescued, cause.of, cause.spoilt], counts)
+        yield Claim("causes", removal.p_value <= cause.level, True)
 
-
-def _list_fault_claims(fault: FaultMargin, line: _StoredLine, tests: LineTests) -> Claims:
-    yield Claim(line.key, fault.headroom, measure_headroom(fault.start, fault.expected, fault.last_pass))
-    yield from line.list_claims(fault.edge, tests, start=fault.start, last_pass=fault.last_pass)
-    for claim in CLAIMS:
-        for attempt in fault.edge.confirmation.attempts_at(claim):
-            setting = line.read_changes(attempt)[fault.path]
+    def list_fault_claims(self, name: str, fault: FaultMargin) -> Claims:
+        confirmation = fault.edge.confirmation
+        yield from self._list_edge_claims("faults", fault.edge, fault.start, partial(name_arm, name))
+        passed = confirmation.find_shown("pass", fault.start)
+        yield Claim("faults", fault.last_pass in (None, passed.value if passed else fault.start), True)
+        yield Claim("faults", fault.headroom, measure_headroom(fault.start, fault.expected, fault.reach))
+        yield Claim("faults", fault.at_expected, judge_expected(fault.start, fault.expected, confirmation))
+        for attempt in (*confirmation.passes, *confirmation.failures):
+            setting = self.evidence.declared_arms[name_arm(name, attempt.value)]["changes"][fault.path]
             as_jitter = [0, attempt.value]  # A jitter is a range, and the value is its top.
-            yield Claim(line.key, setting in (attempt.value, as_jitter), True)
+            yield Claim("faults", setting in (attempt.value, as_jitter), True)
 
+        fails_by = None
+        if failed := confirmation.find_shown("fail", fault.start):
+            fails_by = next(iter(count_ways(self._read(name_arm(name, failed.value), failed.on))))
+        yield Claim("faults", fault.fails_by, fails_by)
 
-def _list_budget_claims(budget: Budget, line: _StoredLine, tests: LineTests) -> Claims:
-    yield from line.list_claims(budget.edge, tests, start=0, last_pass=budget.share)
-    for attempt in budget.edge.confirmation.passes:
-        if attempt.verdict == "pass":
-            yield Claim(line.key, budget.changes, line.read_changes(attempt))
+    def list_budget_claims(self, budget: Budget) -> Claims:
+        yield from self._list_edge_claims("budget", budget.edge, 0, name_budget_arm)
+        passed = budget.edge.confirmation.find_shown("pass", 0)
+        yield Claim("budget", budget.share, passed.value if passed else 0)
+        if passed:
+            yield Claim("budget", budget.changes, self.evidence.declared_arms[name_budget_arm(passed.value)]["changes"])
 
+    def _list_edge_claims(self, key: str, edge: Edge, start: Value, name_line_arm: Callable[[Value], str]) -> Claims:
+        """Check every rate and verdict along a line, and that its first failure follows from those."""
+        for probe in edge.probes:
+            outcomes = self._read(name_line_arm(probe.value), probe.on)
+            yield Claim(key, [probe.seeds, probe.rate], [len(outcomes), outcomes.look.rate])
 
-def _list_blame_claims(blame: BudgetBlame, line: _StoredLine, folder: Evidence, level: float) -> Claims:
-    """Check the gain from leaving out each fault. The `folder` has those arms."""
-    whole_arm = name_arm(line.name, blame.share)
-    arms_without = {row.fault: name_arm_without(whole_arm, row.fault) for row in blame.faults}
-    seeds = dict.fromkeys([whole_arm, *arms_without.values()], blame.seeds)
-    looks = read_looks(folder, seeds, assisted=line.scan.assisted)
-    without = {fault: looks[arm] for fault, arm in arms_without.items()}
-    gains = measure_gains(looks[whole_arm], without, level, by_sign=blames_by_sign(line.searched))
-    yield Claim(line.key, is_within_level(level, 1 - line.scan.confidence), True)
-    yield Claim(line.key, as_json(blame.faults), as_json(gains))
+        for aim in AIMS:
+            attempts = edge.confirmation.attempts_at(aim)
+            used = {seed for probe in edge.probes for seed in from_stretches(probe.on or [])}
+            for number, attempt in enumerate(attempts):
+                spent = measure_spent(aim, attempts[:number]) + attempt.level
+                yield Claim(key, is_within_level(spent, self.level), True)
+                yield from self._list_attempt_claims(key, attempt, name_line_arm(attempt.value), used)
+                used.update(from_stretches(attempt.on or []))
+        failed = edge.confirmation.find_shown("fail", start)
+        yield Claim(key, edge.first_fail, failed.value if failed else None)
+
+    def _list_attempt_claims(self, key: str, attempt: Attempt, arm: str, used: set[int]) -> Claims:
+        """Check one attempt. `used` has the seeds that it must not rest on."""
+        criterion = self.scan.criterion
+        test = attempt.test
+        if test is None:
+            raise LookupError(arm)
+        # The stored test could be forged too, so it must be a sound test of what the answer says that it tested.
+        yield Claim(key, [test.figure, test.level, test.keeps_its_level], [criterion.figure, attempt.level, True])
+
+        outcomes = self._read(arm, attempt.on)
+        reference = None if criterion.loss is None else self._read(self.evidence.arms[0], attempt.on)
+        look = criterion.read(Trial(outcomes, reference))
+        yield Claim(key, [attempt.verdict, attempt.seeds, attempt.rate], [test.decide(look), len(look), look.rate])
+        is_service = arm == SERVICE_ARM and self.scan.service is not None and attempt.on == self.scan.service.on
+        yield Claim(key, look.is_exact or is_service or used.isdisjoint(outcomes.seeds.tolist()), True)

@@ -1,32 +1,24 @@
-"""What a scan found, as typed records. Nothing here depends on how the search went about it.
-
-A scan searches along lines. A fault's line runs over the values of one parameter of the stack. The budget's line runs
-from 0 to 1, and puts every fault at that share of its margin at once.
-"""
+"""What a scan found, as typed records. Nothing here depends on how the search went about it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from situated.analysis.conditions import StatedConditions
-from situated.analysis.scans.blame import FaultGain
+from situated.analysis.scans.causes import Cause
+from situated.analysis.scans.criterion import Criterion
+from situated.analysis.scans.edges import Confirmation, Edge, Stretches, Value
+from situated.analysis.scans.rate_tests import SequentialTest
+from situated.analysis.scans.service import Counts
 from situated.analysis.stats.terms import Interval, Verdict
-from situated.analysis.verdicts import Judgement
 from situated.core.records import OMITTED, Omitted, Record, inline, keyed, optional
-
-Value = int | float
-"""A place on a line: a fault's value in its own unit, or a share of every margin."""
-
-Claim = Literal["pass", "fail"]
-"""The verdict that a confirmation sets out to show."""
-CLAIMS: tuple[Claim, ...] = ("pass", "fail")
 
 StackChanges = dict[str, Any]
 """Values for a study's stack, by dotted path."""
 
 _ROUNDING = 1e-9
-"""A headroom that falls short of 1 by no more than this reaches the expected level."""
+"""A level that falls short of the expected one by no more than this share reaches it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,97 +33,54 @@ class WorstEpisode(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline(Record):
-    """How the reference did with no fault added. Its first six fields are those of a `Judgement`."""
+    """How the reference did with no fault added."""
 
     verdict: Verdict
     value: float | None
     """The share of its episodes that succeeded."""
     bounds: Interval | None
+    """Two one-sided bounds on that share. None if nothing is random, or if no test applies."""
     episodes: int
     decided_at: int | Omitted | None = OMITTED
+    """After how many episodes the verdict was reached, or None if none was."""
     reason: str | None
+    """What keeps its episodes from showing a pass, if anything but their outcomes does."""
     worst: WorstEpisode | Omitted | None = OMITTED
     """Omitted if it passes, and None if no episode failed."""
     causes: list[str] | None = optional()
     """Why it may not have passed, in sentences."""
-
-    @classmethod
-    def from_judgement(cls, judgement: Judgement) -> Self:
-        """Give the verdict and its grounds, without a worst episode or causes."""
-        return cls(
-            verdict=judgement.verdict,
-            value=judgement.value,
-            bounds=judgement.bounds,
-            episodes=judgement.episodes,
-            decided_at=judgement.decided_at,
-            reason=judgement.reason,
-        )
+    failed_by: dict[str, int] | None = optional()
+    """How many episodes failed in each way. Release 0.2 lacks it, as it does `on`."""
+    on: Stretches | None = optional()
+    """Its seeds."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Probe(Record):
-    """A value that the search looked at. It only guided the search, and supports no claim."""
-
-    value: Value
-    seeds: int
-    rate: float
-    """The share of its episodes that succeeded."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attempt(Record):
-    """One try at confirming that a value passes, or that it fails."""
-
-    value: Value
-    verdict: Verdict
-    seeds: int
-    rate: float
-    """The share of its episodes that succeeded."""
-    level: float
-    """The chance of a false claim that it was allowed."""
-    is_fresh: bool = keyed("fresh")
-    """Whether it ran on seeds that the search never saw. A value on which nothing is random needs none."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Confirmation(Record):
-    """The attempts at each of a line's two claims, in order, up to the first that showed it."""
-
-    passes: list[Attempt] = keyed("pass")
-    failures: list[Attempt] = keyed("fail")
-
-    def attempts_at(self, claim: Claim) -> list[Attempt]:
-        return self.passes if claim == "pass" else self.failures
-
-
-def find_confirmed(claim: Claim, attempts: Sequence[Attempt]) -> Value | None:
-    """Give the value of the first attempt that showed the claim, or None if none did."""
-    return next((attempt.value for attempt in attempts if attempt.verdict == claim), None)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Edge(Record):
-    """Where a line starts to fail, and all that was tried along it."""
-
-    first_fail: Value | None
-    """The nearest value that is confirmed to fail."""
-    islands: list[Value]
-    """The values beyond the first failure at which every episode that was tried succeeded."""
-    widest_gap: Value | None
-    """The longest stretch inside the margin in which no value was tried."""
-    probes: list[Probe] = keyed("looks")
-    """From the line's start outwards."""
-    confirmation: Confirmation
-
-
-def measure_headroom(start: Value, expected: Value | None, last_pass: Value | None) -> float | None:
-    """Give a margin as a multiple of the expected level, both measured from where the fault starts.
-
-    It is None without an expected level or a last pass.
-    """
-    if expected is None or last_pass is None:
+def measure_headroom(start: Value, expected: Value | None, level: Value | None) -> float | None:
+    """Give a level as a multiple of the expected one, both measured from where the fault starts, if it has both."""
+    if expected is None or level is None:
         return None
-    return float(abs((last_pass - start) / (expected - start)))
+    return float(abs((level - start) / (expected - start)))
+
+
+def judge_expected(start: Value, expected: Value | None, confirmation: Confirmation) -> Verdict | None:
+    """Say what a fault's attempts show of its expected level, or give None if it has none or that was not tested."""
+    if expected is None:
+        return None
+
+    def reaches(value: Value) -> bool:
+        return abs(value - start) >= abs(expected - start) * (1 - _ROUNDING)
+
+    passed = confirmation.find_shown("pass", start)
+    if passed and reaches(passed.value):
+        return "pass"
+    failed = confirmation.find_shown("fail", start)
+    if failed and abs(failed.value - start) <= abs(expected - start) * (1 + _ROUNDING):
+        return "fail"
+    # Only the test of the expected level is an attempt at both claims on the same seeds.
+    both_ways = [one for one in confirmation.passes for other in confirmation.failures if one.on == other.on]
+    if passed or any(attempt.value != start for attempt in both_ways):
+        return "inconclusive"
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,43 +101,45 @@ class FaultMargin(Record):
     expected: Value | None
     """The level that the controller must tolerate in service."""
     expected_because: str | None
-    """Where a built-in expected level comes from."""
+    """Where the expected level comes from if it is a rule of thumb, and None if the study gives it."""
     has_effect: bool
     """Whether any episode that was tried differs from the reference's."""
     last_pass: Value | None
-    """The furthest value that is confirmed to pass, or else the start if that is the reference's own stack."""
-    edge: Edge = inline()
+    """The furthest value that is shown to pass, or else the start if that is the reference's own stack.
+
+    It is None for a margin that was only estimated.
+    """
+    estimate: Value | None = None
+    """The value at which the figure seems to be just met, or the end if it is met throughout. It is no claim."""
+    at_expected: Verdict | None = None
+    """What is shown of the expected level, with this fault alone. None if that was not tested."""
+    fails_by: str | None = None
+    """How most of the episodes failed at the first failure: "terminated", a limit's name or an outcome."""
+    falls_at: Value | None = None
+    """For a robot, the estimated value at which half of the episodes fall. None if fewer do throughout the range."""
     headroom: float | None
-    """The margin as a multiple of the expected level, or None if it lacks either."""
+    """The `reach` as a multiple of the expected level, or None if it lacks either."""
+    edge: Edge = inline()
 
     @property
     def first_fail(self) -> Value | None:
         return self.edge.first_fail
 
+    @property
+    def reach(self) -> Value | None:
+        """How far it can go: the last pass, or without one the estimate."""
+        return self.estimate if self.last_pass is None else self.last_pass
+
     def distance(self, value: Value) -> float:
         """Measure how far a value lies from the start."""
         return abs(value - self.start)
 
-    @property
-    def expected_verdict(self) -> Verdict | None:
-        """Whether the expected level is inside the margin, at or beyond the first failure, or between the two.
-
-        It is None for a fault without an expected level.
-        """
-        if self.expected is None:
-            return None
-        if self.headroom is not None and self.headroom >= 1 - _ROUNDING:
-            return "pass"
-        if self.first_fail is not None and self.distance(self.first_fail) <= self.distance(self.expected):
-            return "fail"
-        return "inconclusive"
-
 
 def _measure_strength(fault: FaultMargin) -> tuple[float, float]:
     """Give a fault's headroom and the share of its range that passes, as the key by which the weakest sorts first."""
-    if fault.last_pass is None:
+    if fault.reach is None:
         return -1, 0
-    covered = abs((fault.last_pass - fault.start) / (fault.end - fault.start))
+    covered = abs((fault.reach - fault.start) / (fault.end - fault.start))
     if fault.headroom is None:
         return math.inf, covered
     return fault.headroom, covered
@@ -205,56 +156,63 @@ def rank_weakest_first(faults: Mapping[str, FaultMargin]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BudgetBlame(Record):
-    """Which faults are to blame at the budget's first failure. Each was left out in turn, on the same seeds."""
+class ServiceRange(Record):
+    """One parameter that is drawn in service, uniformly from `low` to `high`."""
 
-    share: Value
-    seeds: int
-    rate: float
-    """The share of episodes that succeeded with every fault."""
-    faults: list[FaultGain]
-    """The greatest gain first."""
+    path: str
+    faults: list[str]
+    """The one or two faults that are its sides."""
+    unit: str
+    low: Value
+    high: Value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service(Record):
+    """How the controller did with every fault drawn from its range at once. Without a range, it has no episodes."""
+
+    counts: Counts = inline()
+    causes: list[Cause]
+    """The faults that are shown to cause its failures, the worst first. They are sought only if it does not pass."""
+    fall_causes: list[Cause]
+    """Those that are shown to cause its falls. They are sought apart only if it has many, and other failures too."""
+    suspects: list[Cause]
+    """The faults whose absence rescued some failures, but is not shown to have done more than any change would."""
+    ranges: list[ServiceRange]
+    changes: StackChanges
+    """The drawn faults, as changes to the reference's stack."""
+    without: list[str]
+    """The faults that are not drawn. Most have no expected level, and `left_out` has the reasons for any others."""
+    left_out: dict[str, str]
+    verdict: Verdict | None
+    """What its own episodes show, by `test`."""
+    test: SequentialTest | None
+    interval_level: float | None
+    """The chance that the interval misses the true rate."""
+    on: Stretches
+    """Its seeds."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget(Record):
-    """How much of every margin holds with all the faults together."""
+    """How far every service range can be stretched at once."""
 
     share: Value
-    """The greatest share of each margin that is confirmed to pass, or 0."""
-    values: dict[str, Value]
-    """Each fault's value at that share."""
+    """The largest multiple of the ranges that is shown to pass, or 0."""
     changes: StackChanges
-    """The faults' values, as changes to the reference's stack."""
-    blame: BudgetBlame | None
-    """None if no share is confirmed to fail."""
+    """The ranges at that multiple, as changes to the reference's stack."""
+    values: dict[str, Value]
+    """By fault, the end of its range at that multiple."""
     edge: Edge = inline()
 
     @property
     def first_fail(self) -> Value | None:
         return self.edge.first_fail
 
-    @property
-    def is_informative(self) -> bool:
-        """Whether it adds to the margins.
-
-        A single fault's budget does so only if it failed inside that fault's margin.
-        """
-        return len(self.values) > 1 or self.first_fail is not None
-
-    def list_short_of_expected(self, faults: Mapping[str, FaultMargin]) -> list[str]:
-        """Name the faults of which it allows less than their expected level."""
-        names = []
-        for name, value in self.values.items():
-            fault = faults[name]
-            if fault.expected is not None and fault.distance(value) < fault.distance(fault.expected):
-                names.append(name)
-        return names
-
 
 @dataclass(frozen=True, kw_only=True)
-class ScanFindings(Record):
-    """The answer of `scan`."""
+class Margins(Record):
+    """What a scan of any release holds."""
 
     name: str
     """The study's name."""
@@ -270,34 +228,60 @@ class ScanFindings(Record):
     """The most seeds that any value could be given. Release 0.2 lacks it."""
     baseline: Baseline
     faults: dict[str, FaultMargin]
-    """Each fault's margin, by its name. It is empty unless the baseline passes."""
+    """Each fault's margin, by its name. It is empty if the scan stopped at the reference."""
     weakest: list[str]
     """The faults that have an effect, as `rank_weakest_first` orders them."""
-    budget: Budget | None
-    """None if no fault has a margin."""
     episodes: int
-    """How many episodes were run, including those in the side folders."""
+    """How many episodes were run, including those in side folders."""
     warnings: list[str]
     stated: StatedConditions = inline()
     file: str | None = optional()
     """Where the budget was written. It is added after the answer is stored, so a stored one lacks it."""
 
+
+def decide_fitness(baseline: Verdict, service: Service | None, *, has_gaps: bool) -> Verdict | None:
+    """Say whether a controller is fit for service, or give None if no fault has an expected level.
+
+    Args:
+        baseline: The reference's verdict.
+        service: How it did in service, unless the scan stopped before that.
+        has_gaps: Whether some fault that may matter could not be tried.
+    """
+    if baseline == "fail":
+        return "fail"
+    if service is None:
+        # A reference that passes stops the scan only if it is a robot that does not follow its commands.
+        return "fail" if baseline == "pass" else "inconclusive"
+    if service.left_out and service.verdict != "fail":
+        return "inconclusive"
+    if has_gaps and service.verdict == "pass":
+        return "inconclusive"
+    return service.verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanFindings(Margins):
+    """The answer of `scan`."""
+
+    verdict: Verdict | None
+    """Whether it is fit for service, as `decide_fitness` gives it."""
+    standard: Literal["rate", "loss"]
+    """What a margin or the budget must keep: the success rate that was asked for, or most of the reference's own."""
+    loss: float | None
+    """Under the standard "loss", the share of the reference's rate that may be lost."""
+    stopped_because: str | None
+    """Why nothing was scanned, in a sentence, if that is so."""
+    service: Service | None
+    untried: dict[str, str]
+    """By name, why each built-in fault was left out."""
+    unexamined: list[str]
+    """Those of them that may matter and that the user did not drop, so that there can be no pass."""
+    budget: Budget | None
+    fail_if: Literal["unfit"] | None = optional()
+    service_file: str | None = optional()
+    """Where the service's stack was written. A stored answer lacks it, as it does `file`."""
+
     @property
-    def verdict(self) -> Verdict | None:
-        """Whether the controller tolerates the expected level of each fault, one at a time.
-
-        It is the baseline's verdict unless that passes, and None if no fault with an effect has an expected level.
-        """
-        if self.baseline.verdict != "pass":
-            return self.baseline.verdict
-        if self.list_faults_judged("fail"):
-            return "fail"
-        if self.list_faults_judged("inconclusive"):
-            return "inconclusive"
-        if self.list_faults_judged("pass"):
-            return "pass"
-        return None
-
-    def list_faults_judged(self, verdict: Verdict) -> list[str]:
-        """Name the faults with an effect whose expected level has that verdict, the weakest first."""
-        return [name for name in self.weakest if self.faults[name].expected_verdict == verdict]
+    def criterion(self) -> Criterion:
+        """What a margin or the budget must achieve."""
+        return Criterion(self.success_at_least, self.loss)

@@ -1,0 +1,104 @@
+"""A scan's second step: the controller in service, and the causes of its failures there."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from situated.analysis.scans.causes import measure_strength, name_arm_without
+from situated.analysis.scans.edges import to_stretches
+from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.service import SERVICE_ARM, Counts, find_drawn
+from situated.analysis.stats.terms import Verdict
+from situated.commands.scan.findings import Service, ServiceRange
+from situated.engine.plan.plan import Plan
+from situated.engine.plan.values import explain_refusal
+from situated.runs.growing import GrowingRun, Wanted
+from situated.search.causes import find_causes
+from situated.search.lines import FaultLine
+from situated.search.ranges import DrawnRange, ServiceRanges, find_service_level, gather_ranges
+from situated.search.service import Served, serve
+from situated.search.standard import Standard
+
+
+def choose_ranges(plan: Plan, lines: Mapping[str, FaultLine]) -> ServiceRanges:
+    """Give the service range of each fault that has an expected level, and that the world lets be drawn."""
+    ranges = gather_ranges(lines, refusals={})
+    if not ranges.ranges or not explain_refusal(plan, ranges.changes()):
+        return ranges
+    refusals = {}
+    accepted: list[DrawnRange] = []
+    for drawn in ranges.ranges:
+        if cause := explain_refusal(plan, ranges._replace(ranges=[*accepted, drawn]).changes()):
+            refusals |= {side.name: f"it cannot be drawn: {cause}" for side in drawn.sides}
+        else:
+            accepted.append(drawn)
+    return gather_ranges(lines, refusals)
+
+
+def describe_ranges(ranges: ServiceRanges) -> Service:
+    """Describe a service that has not been run."""
+    described = []
+    for drawn in ranges.ranges:
+        low, high = drawn.ends()
+        names = [side.name for side in drawn.sides]
+        described.append(ServiceRange(path=drawn.line.fault.path, faults=names, unit=drawn.line.unit, low=low, high=high))
+    return Service(
+        counts=Counts(failed_by={}),
+        causes=[],
+        fall_causes=[],
+        suspects=[],
+        ranges=described,
+        changes=ranges.changes(),
+        without=[*ranges.without, *ranges.left_out],
+        left_out=ranges.left_out,
+        verdict=None,
+        test=None,
+        interval_level=None,
+        on=[],
+    )
+
+
+def run_service(
+    run: GrowingRun,
+    ranges: ServiceRanges,
+    first_seed: int,
+    standard: Standard,
+    announce: Callable[[Verdict, Outcomes], None],
+) -> Served:
+    """Run the service on the seeds from `first_seed`, which the reference has too."""
+
+    def run_seeds(count: int) -> Outcomes:
+        (outcomes,) = run.run([Wanted(SERVICE_ARM, ranges.changes(), range(first_seed, first_seed + count))])
+        return outcomes
+
+    return serve(run_seeds, standard.criterion.at_least, standard.level, standard.effort, announce)
+
+
+def describe_service(ranges: ServiceRanges, served: Served) -> Service:
+    """Describe a service that has been run, without its causes."""
+    return replace(
+        describe_ranges(ranges),
+        counts=served.counts,
+        verdict=served.verdict,
+        test=served.test,
+        interval_level=served.interval_level,
+        on=to_stretches(served.outcomes.seeds),
+    )
+
+
+def add_causes(service: Service, run: GrowingRun, ranges: ServiceRanges, served: Served, standard: Standard) -> Service:
+    """Find the faults that cause a service's failures, by running its episodes again without them."""
+    strengths = {}
+    for drawn in ranges.ranges:
+        values = find_drawn(served.outcomes, drawn.line.fault.path)
+        for side in drawn.sides:
+            strengths[side.name] = measure_strength(values, side.first, find_service_level(side))
+
+    def run_without(seeds: Mapping[str, list[int]]) -> dict[str, Outcomes]:
+        wanted = [Wanted(name_arm_without(fault), ranges.changes_without(fault), seeds[fault]) for fault in seeds]
+        return dict(zip(seeds, run.run(wanted), strict=True))
+
+    blamed = find_causes(served.outcomes, strengths, run_without, standard.level, standard.effort)
+    service = replace(service, causes=blamed["failures"].causes, suspects=blamed["failures"].suspects)
+    if "falls" in blamed:
+        return replace(service, fall_causes=blamed["falls"].causes)
+    return service
