@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from forging import ledger_of, write_ledger
 from scipy.stats import norm
+from situated.commands.scan.looks import Standard
 from support import plant_study, stored_facts, tracker_study
 
 import situated
@@ -24,10 +25,9 @@ from situated.commands.arguments import resolve_study
 from situated.commands.scan import edges, trials
 from situated.commands.scan.choosing import choose_faults
 from situated.commands.scan.findings import find_confirmed
-from situated.commands.scan.lines import FaultLine, JointLine, Span
-from situated.commands.scan.looks import Standard
 from situated.commands.stored import open_stored_answer
 from situated.engine.plan.plan import planning
+from situated.search.lines import FaultLine, JointLine, Span
 from situated.study.faults import Fault
 
 FROZEN = {

@@ -9,7 +9,7 @@ from robots import ANYWHERE
 import situated
 from situated.commands.arguments import resolve_study
 from situated.commands.scan.choosing import choose_faults
-from situated.commands.scan.trainers import ServiceRange, convert_for_training
+from situated.commands.scan.trainers import DrawnNumber, convert_for_training
 from situated.commands.scan.training import tabulate_training
 from situated.engine.plan.plan import planning
 
@@ -50,7 +50,7 @@ def puck(write, priority=0, **keys):
 
 def convert(study, path, low, high, **others):
     with planning(resolve_study(study, None)) as plan:
-        (converted,) = convert_for_training(plan, [ServiceRange(path, others, ["fault"], low, high)])
+        (converted,) = convert_for_training(plan, [DrawnNumber(path, others, ["fault"], low, high)])
     return converted
 
 

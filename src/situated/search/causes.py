@@ -69,7 +69,12 @@ def _nominate(is_harmed: Mask, strengths: Mapping[str, Floats], most: int) -> li
 
 
 def _blame(
-    service: Outcomes, strengths: Mapping[str, Floats], run_without: RunWithout, harm: Harm, level: float, effort: Effort
+    service: Outcomes,
+    strengths: Mapping[str, Floats],
+    run_without: RunWithout,
+    harm: Harm,
+    level: float,
+    effort: Effort,
 ) -> Blamed:
     is_harmed = find_harmed(service, harm)
     if not is_harmed.any():
@@ -85,7 +90,9 @@ def _blame(
     def remove(faults: list[str], among: Mask) -> dict[str, Removal]:
         reruns = {fault: list_seeds_with(service, among & (strengths[fault] > 0), seeds) for fault in faults}
         without = run_without({fault: listed for fault, listed in reruns.items() if listed})
-        return {fault: measure_removal(service, without.get(fault), strengths[fault] > 0, harm, seeds) for fault in faults}
+        return {
+            fault: measure_removal(service, without.get(fault), strengths[fault] > 0, harm, seeds) for fault in faults
+        }
 
     def is_cause(removal: Removal) -> bool:
         return removal.p_value <= level and removal.is_rescued.sum() >= _LEAST_RESCUED * removal.is_harmed.sum()

@@ -140,7 +140,7 @@ class LineSearch:
         return 0 if aim == "pass" else float("inf")
 
     def estimate_distance(self) -> float:
-        """Estimate how far from the start the figure is just met. It may be beyond the range, but no claim denies it."""
+        """Estimate how far from the start the figure is just met. It may be beyond the range."""
         passed = self.distance_shown("pass")
         if self.is_exact:
             return passed
@@ -193,7 +193,7 @@ class LineSearch:
         span = self.span
         seen = {tried.value for tried in self.tried}
         inside = sorted({0.0, margin, *(distance for distance in map(span.distance, seen) if distance < margin)})
-        values = set()
+        values: set[float] = set()
         for near, far in pairwise(inside):
             cuts = int(pieces * (far - near) / margin - 1e-9)
             values.update(span.at(near + (far - near) * cut / (cuts + 1)) for cut in range(1, cuts + 1))

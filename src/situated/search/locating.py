@@ -16,7 +16,7 @@ _NARROW_ENOUGH = 0.06
 FOOT = 0.07
 MIDDLE = 0.47
 _TOP = 0.78
-"""Places on the curve, as the share that is lost of what must not be. With 5% tolerated, 12%, 50% and 79% fail there."""
+"""Places on the curve, by the share of the needed successes that is lost. At a figure of 95%, 12%, 50% and 79% fail."""
 _DEAR_AIMS = (FOOT, _TOP, FOOT)
 _CHEAP_AIMS = (FOOT, 0, 0)
 

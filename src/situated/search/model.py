@@ -236,4 +236,5 @@ def _predict_winning(chances: Floats, gains: Floats, needed: float, seeds: int) 
         length = np.ceil(needed / mean)
         return np.where((mean > 0) & (length <= seeds), safety**length, 0)
     variance = chances @ gains**2 - mean**2
-    return np.nan_to_num(ndtr((seeds * mean - needed) / np.sqrt(seeds * np.maximum(variance, 0))))
+    chance: Floats = ndtr((seeds * mean - needed) / np.sqrt(seeds * np.maximum(variance, 0)))
+    return np.nan_to_num(chance)

@@ -55,7 +55,7 @@ def prove_failure(search: LineSearch) -> Inquiry[None]:
 
 
 def _choose_failure(search: LineSearch, test: RateTest, chance: float, nearest: float) -> tuple[float, int] | None:
-    """Choose a value at least `nearest` from the start, and the most seeds to give it. None means that none may fail."""
+    """Choose a value at least `nearest` from the start, and the most seeds to give it. None means that all may pass."""
     effort = search.standard.effort
     span = search.span
     end = span.at(search.reach)

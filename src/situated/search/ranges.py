@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from situated.analysis.scans.service import BUDGET_LINE, name_budget_arm
+from situated.analysis.scans.service import name_budget_arm
 from situated.engine.plan.values import StackChanges
 from situated.search.lines import FaultLine, Span
 
@@ -65,6 +65,8 @@ class ServiceRanges(NamedTuple):
     """The faults that have no expected level."""
     left_out: dict[str, str]
     """By name, why each fault that has one could not be drawn with the others."""
+    arm: str = "service"
+    """The name of the arm that draws from them."""
 
     def changes(self, multiple: float = 1) -> StackChanges:
         """Give the changes that draw every fault from a multiple of its range."""
@@ -93,7 +95,7 @@ def gather_ranges(lines: Mapping[str, FaultLine], refusals: Mapping[str, str]) -
 
 
 def _clash(line: FaultLine, other: FaultLine) -> bool:
-    """Say whether two faults cannot act at once: they are on one stage, and are neither two keys nor two sides of one."""
+    """Say whether two faults are on one stage, and are neither two of its keys nor two sides of one key."""
     if line.fault.part != other.fault.part:
         return False
     if line.fault.others != other.fault.others:
@@ -112,10 +114,10 @@ class BudgetLine(Span):
 
     @classmethod
     def of(cls, service: ServiceRanges) -> "BudgetLine":
-        return cls(name=BUDGET_LINE, first=0, last=MOST_MULTIPLE, step=None, service=service)
+        return cls(name=service.arm, first=0, last=MOST_MULTIPLE, step=None, service=service)
 
     def arm(self, value: float) -> str:
-        return name_budget_arm(value)
+        return name_budget_arm(self.name, value)
 
     def changes(self, value: float) -> StackChanges:
         return self.service.changes(value)

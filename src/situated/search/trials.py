@@ -29,7 +29,7 @@ class Trials:
     def pursue(
         self, inquiries: Mapping[K, tuple[Span, Inquiry[R]]], report: Callable[[int], None] = lambda finished: None
     ) -> dict[K, R]:
-        """Take some inquiries, each with its line, to their ends. `report` is told in each round how many have ended."""
+        """Take some inquiries, each with its line, to their ends. `report` hears in each round how many are over."""
         findings: dict[K, R] = {}
         answers: dict[K, list[Trial] | None] = dict.fromkeys(inquiries)
         while answers:

@@ -47,8 +47,8 @@ class Fault(Component):
         """The part whose parameter it moves, such as "sensor.delay"."""
         return self.path.rpartition(".")[0]
 
-    def changes(self, value: float) -> dict[str, Any]:
-        """Give the changes of the arm that has the fault at this `value`, by dotted path."""
+    def changes(self, value: float | Table) -> dict[str, Any]:
+        """Give the changes that put the fault at a `value`, which may be a distribution, by dotted path."""
         changes = {f"{self.part}.{key}": other for key, other in self.others.items()}
         if self.path.endswith(".jitter"):  # A jitter is a range, and the value is its top.
             changes[self.path] = [0, value]

@@ -34,9 +34,9 @@ class Cause(Record):
     """The chance that it was allowed of being named falsely."""
 
 
-def name_arm_without(fault: str) -> str:
+def name_arm_without(service_arm: str, fault: str) -> str:
     """Give the name of the arm that is the service with one fault left out. It must not change."""
-    return f"service without {fault}"
+    return f"{service_arm} without {fault}"
 
 
 def find_harmed(outcomes: Outcomes, harm: Harm) -> Mask:

@@ -85,7 +85,7 @@ class Confirmation(Record):
         return self.passes if aim == "pass" else self.failures
 
     def find_shown(self, aim: Aim, start: Value) -> Attempt | None:
-        """Find the furthest attempt from the line's `start` that showed a pass, or the nearest that showed a failure."""
+        """Find the furthest attempt from `start` that showed a pass, or the nearest that showed a failure."""
         shown = [attempt for attempt in self.attempts_at(aim) if attempt.verdict == aim]
         choose = max if aim == "pass" else min
         return choose(shown, key=lambda attempt: abs(attempt.value - start), default=None)

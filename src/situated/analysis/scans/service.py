@@ -3,21 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from situated.analysis.scans.edges import Value, name_arm
+from situated.analysis.scans.edges import Value
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.stats.intervals import share_bounds
 from situated.analysis.stats.terms import Interval
 from situated.core.arrays import Floats
 from situated.core.records import Record
 
-SERVICE_ARM = "service"
-BUDGET_LINE = "budget"
-"""The name of the line whose values are multiples of every service range."""
 
-
-def name_budget_arm(multiple: Value) -> str:
-    """Give the name of the arm that draws from a multiple of the service ranges. It must not change."""
-    return SERVICE_ARM if multiple == 1 else name_arm(BUDGET_LINE, multiple)
+def name_budget_arm(service_arm: str, multiple: Value) -> str:
+    """Give the name of the arm that draws from a multiple of a service's ranges. It must not change."""
+    return service_arm if multiple == 1 else f"{service_arm} x{multiple:.10g}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from situated.analysis.margin_comparison import BaselineChange, Level, ScanChange
 from situated.commands.compare.findings import TwoScansFindings
 from situated.commands.compare.verdicts import SENTENCE_OF_VERDICT, rank_verdict, tally_verdicts
-from situated.commands.scan.sentences import format_level
+from situated.commands.scan.margin_sentences import format_level
 from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Heading, Note, Paragraph, Table
 
 

@@ -9,8 +9,8 @@ from situated.commands.identify.findings import MarginSource
 from situated.commands.margin.answer import Margin
 from situated.commands.margin.findings import MarginFindings
 from situated.commands.result import Result, as_result
-from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.scan.findings import Margins as ScanMargins
+from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import format_path

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from situated.analysis.scans.service import SERVICE_ARM
 from situated.analysis.stats import terms
 from situated.analysis.summary import Summary
 from situated.commands.scan.claims import list_claims
+from situated.commands.scan.command_rows import describe_commands, draw_commands
 from situated.commands.scan.findings import ScanFindings
 from situated.commands.scan.margin_sentences import describe_islands, format_level, list_blind_spots
 from situated.commands.scan.margins_answer import MarginsAnswer
@@ -17,6 +17,7 @@ from situated.commands.scan.sentences import (
     explain_stop,
     state_fitness,
 )
+from situated.commands.scan.training import tabulate_training
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
@@ -78,6 +79,7 @@ class Scan(MarginsAnswer[ScanFindings]):
             return []
         return [
             self.tabulate_margins(),
+            self._describe_commands(),
             [Heading("What the scan could have missed"), *map(Paragraph, self._list_blind_spots())],
             Note(f"It ran {format_count(findings.episodes, 'episode')}."),
         ]
@@ -85,7 +87,9 @@ class Scan(MarginsAnswer[ScanFindings]):
     def list_small_print(self) -> list[Element]:
         findings = self.findings
         small_print = super().list_small_print()
-        if findings.service and findings.service.ranges:
+        if findings.train:
+            small_print.append([Heading("The ranges to train against"), tabulate_training(findings.train)])
+        elif findings.service and findings.service.ranges:
             rows = [
                 [drawn.path, format_level(drawn.low, drawn.unit), format_level(drawn.high, drawn.unit)]
                 for drawn in findings.service.ranges
@@ -98,14 +102,22 @@ class Scan(MarginsAnswer[ScanFindings]):
     def featured_arms(self, reference: str) -> list[str]:
         arms = super().featured_arms(reference)
         if self.findings.service and self.findings.service.ranges:
-            arms.insert(1, SERVICE_ARM)
+            arms.insert(1, self.findings.service.arm)
         return arms
 
     def charts(self) -> Iterator[Chart]:
         yield from super().charts()
+        if self.findings.commands:
+            yield draw_commands(self.findings.commands)
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
         return list_claims(self.findings, evidence, sides)
+
+    def _describe_commands(self) -> Element:
+        words = describe_commands(self.findings.commands or [])
+        if words is None:
+            return None
+        return [Heading("Its commands"), Paragraph(words)]
 
     def _list_blind_spots(self) -> Iterator[str]:
         findings = self.findings

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from situated.analysis.stats.terms import Verdict
 from situated.analysis.scans.edges import Value
+from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import FaultMargin, measure_headroom
 from situated.commands.scan.margin_sentences import format_level
 from situated.reporting.charts import drawing
@@ -17,7 +17,7 @@ _COLOURS: dict[Verdict | None, str] = {"pass": BLUE, "fail": RED}
 
 
 def draw_margins(faults: Mapping[str, FaultMargin], verdicts: Sequence[Verdict | None]) -> Chart:
-    """Draw a bar for each of some faults, as a multiple of its expected level, on which it has one of the `verdicts`."""
+    """Draw a bar for each of some faults, as a multiple of its expected level, on which each has a verdict."""
     reaches = [_place(fault, fault.reach) for fault in faults.values()]
     colours = [_COLOURS.get(verdict, GREY) for verdict in verdicts]
     are_estimates = [fault.last_pass is None for fault in faults.values()]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from situated.commands.scan.catalogue import Entry, Family, Omission, list_built_in_faults
 from situated.commands.scan.catalogue.fitting import fit_to_stack
-from situated.search.lines import FaultLine
 from situated.core.component import Table, parse
 from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.core.fields import is_number
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal, find_value_spacing
+from situated.search.lines import FaultLine
 from situated.study.faults import Fault
 
 _MOST_SUGGESTED = 64

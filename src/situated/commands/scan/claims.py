@@ -18,7 +18,8 @@ from situated.analysis.scans.edges import AIMS, Attempt, Edge, Stretches, Value,
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.rate_tests import SequentialTest, is_within_level
 from situated.analysis.scans.reading import OutcomeBook
-from situated.analysis.scans.service import SERVICE_ARM, count_outcomes, count_ways, find_drawn, name_budget_arm
+from situated.analysis.scans.service import count_outcomes, count_ways, find_drawn, name_budget_arm
+from situated.commands.scan.command_rows import list_command_claims
 from situated.commands.scan.findings import (
     Budget,
     FaultMargin,
@@ -50,6 +51,7 @@ def list_claims(findings: ScanFindings, evidence: Evidence, sides: Mapping[str, 
     yield Claim("verdict", findings.verdict, verdict)
 
     yield from check.list_baseline_claims()
+    yield from list_command_claims(findings.commands, sides)
     if findings.service:
         yield from check.list_service_claims(findings.service)
     for name, fault in findings.faults.items():
@@ -71,6 +73,13 @@ class _Check:
         """The chance of error that each claim may have."""
         assert self.scan.level is not None
         return self.scan.level
+
+    @property
+    def service(self) -> Service:
+        """The scan's service, which it has if it has any margin."""
+        if self.scan.service is None:
+            raise LookupError("service")
+        return self.scan.service
 
     @property
     def is_weak(self) -> bool:
@@ -96,9 +105,9 @@ class _Check:
             yield Claim("service", [service.verdict, service.counts.episodes], [None, 0])
             return
         if service.test is None or service.interval_level is None:
-            raise LookupError(SERVICE_ARM)
-        outcomes = self._read(SERVICE_ARM, service.on)
-        yield Claim("service", service.changes, self.evidence.declared_arms[SERVICE_ARM]["changes"])
+            raise LookupError(service.arm)
+        outcomes = self._read(service.arm, service.on)
+        yield Claim("service", service.changes, self.evidence.declared_arms[service.arm]["changes"])
         yield Claim("service", service.counts.to_json(), count_outcomes(outcomes, service.interval_level).to_json())
         yield Claim("service", service.test.figure, self.scan.success_at_least)
         yield Claim("service", is_within_level(max(service.test.level, service.interval_level), self.level), True)
@@ -114,7 +123,9 @@ class _Check:
     def _list_cause_claims(self, cause: Cause, service: Outcomes, harm: Harm) -> Claims:
         fault = self.scan.faults[cause.fault]
         is_drawn = measure_strength(find_drawn(service, fault.path), fault.start, fault.end) > 0
-        without = self.book.read(name_arm_without(cause.fault), list_seeds_with(service, is_drawn, cause.seeds))
+        without = self.book.read(
+            name_arm_without(self.service.arm, cause.fault), list_seeds_with(service, is_drawn, cause.seeds)
+        )
         removal = measure_removal(service, without, is_drawn, harm, cause.seeds)
         counts = [int(mask.sum()) for mask in (removal.is_rescued, removal.is_harmed, removal.is_spoilt)]
         yield Claim("causes", [cause.rescued, cause.of, cause.spoilt], counts)
@@ -138,11 +149,12 @@ class _Check:
         yield Claim("faults", fault.fails_by, fails_by)
 
     def list_budget_claims(self, budget: Budget) -> Claims:
-        yield from self._list_edge_claims("budget", budget.edge, 0, name_budget_arm)
+        name_multiple = partial(name_budget_arm, self.service.arm)
+        yield from self._list_edge_claims("budget", budget.edge, 0, name_multiple)
         passed = budget.edge.confirmation.find_shown("pass", 0)
         yield Claim("budget", budget.share, passed.value if passed else 0)
         if passed:
-            yield Claim("budget", budget.changes, self.evidence.declared_arms[name_budget_arm(passed.value)]["changes"])
+            yield Claim("budget", budget.changes, self.evidence.declared_arms[name_multiple(passed.value)]["changes"])
 
     def _list_edge_claims(self, key: str, edge: Edge, start: Value, name_line_arm: Callable[[Value], str]) -> Claims:
         """Check every rate and verdict along a line, and that its first failure follows from those."""
@@ -174,5 +186,5 @@ class _Check:
         reference = None if criterion.loss is None else self._read(self.evidence.arms[0], attempt.on)
         look = criterion.read(Trial(outcomes, reference))
         yield Claim(key, [attempt.verdict, attempt.seeds, attempt.rate], [test.decide(look), len(look), look.rate])
-        is_service = arm == SERVICE_ARM and self.scan.service is not None and attempt.on == self.scan.service.on
+        is_service = (arm, attempt.on) == (self.service.arm, self.service.on)
         yield Claim(key, look.is_exact or is_service or used.isdisjoint(outcomes.seeds.tolist()), True)

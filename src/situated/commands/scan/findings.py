@@ -12,6 +12,8 @@ from situated.analysis.scans.edges import Confirmation, Edge, Stretches, Value
 from situated.analysis.scans.rate_tests import SequentialTest
 from situated.analysis.scans.service import Counts
 from situated.analysis.stats.terms import Interval, Verdict
+from situated.commands.scan.command_rows import CommandRow
+from situated.commands.scan.training import TrainingRange
 from situated.core.records import OMITTED, Omitted, Record, inline, keyed, optional
 
 StackChanges = dict[str, Any]
@@ -189,6 +191,8 @@ class Service(Record):
     test: SequentialTest | None
     interval_level: float | None
     """The chance that the interval misses the true rate."""
+    arm: str
+    """The name of its arm in the evidence."""
     on: Stretches
     """Its seeds."""
 
@@ -277,6 +281,10 @@ class ScanFindings(Margins):
     unexamined: list[str]
     """Those of them that may matter and that the user did not drop, so that there can be no pass."""
     budget: Budget | None
+    commands: list[CommandRow] | None
+    """For a robot whose commands are drawn, the speed that it makes under each of some steady ones."""
+    train: list[TrainingRange] | None
+    """For a robot, the service ranges as its trainer would be told them."""
     fail_if: Literal["unfit"] | None = optional()
     service_file: str | None = optional()
     """Where the service's stack was written. A stored answer lacks it, as it does `file`."""

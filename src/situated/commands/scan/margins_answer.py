@@ -121,13 +121,15 @@ class MarginsAnswer(StoredAnswer[MarginsT]):
         if everything:
             report += self.list_small_print()
         elif any(self.list_small_print()):
-            report.append(Note("--all also gives where each expected level comes from, and all that was left out."))
+            report.append(
+                Note("--all also gives the ranges, where each expected level comes from, and what was left out.")
+            )
         return report
 
     def page_elements(self) -> list[Element]:
         page = self.list_details()
         if any(small_print := self.list_small_print()):
-            page.append(Box("details", small_print, Paragraph("The levels that were assumed")))
+            page.append(Box("details", small_print, Paragraph("The levels that were assumed, and what was left out")))
         return page
 
     def list_small_print(self) -> list[Element]:

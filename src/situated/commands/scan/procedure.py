@@ -8,10 +8,12 @@ from situated.analysis.requirements import Requirement
 from situated.analysis.scans.criterion import Criterion
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.rate_tests import SequentialTest
-from situated.analysis.scans.service import SERVICE_ARM
 from situated.analysis.stats.terms import Verdict
+from situated.analysis.untried import why_idle
 from situated.commands.scan.baseline import explain_stopping, judge_baseline
 from situated.commands.scan.choosing import ChosenFaults, choose_faults
+from situated.commands.scan.command_map import explain_missed_commands, run_command_map
+from situated.commands.scan.command_rows import CommandRow
 from situated.commands.scan.findings import ScanFindings, Service, StackChanges, decide_fitness, rank_weakest_first
 from situated.commands.scan.margins import FoundMargins, find_margins
 from situated.commands.scan.margins_answer import list_failing_arms
@@ -19,8 +21,16 @@ from situated.commands.scan.progress import Progress
 from situated.commands.scan.request import ScanRequest
 from situated.commands.scan.seeds import choose_effort, choose_first_seed, choose_level
 from situated.commands.scan.sentences import announce_fitness
-from situated.commands.scan.serving import add_causes, choose_ranges, describe_ranges, describe_service, run_service
+from situated.commands.scan.serving import (
+    add_causes,
+    choose_ranges,
+    convert_ranges,
+    describe_ranges,
+    describe_service,
+    run_service,
+)
 from situated.commands.scan.stack_files import format_stack_file
+from situated.commands.scan.training import TrainingRange
 from situated.core.notices import send_note
 from situated.core.records import Json
 from situated.evidence.layout import BUDGET_FILE, SERVICE_FILE
@@ -32,6 +42,8 @@ from situated.search.service import Served
 from situated.search.standard import Standard
 from situated.search.trials import Trials
 from situated.study.declaration import Declaration
+
+_OWN_STACK = "a part of [stack]"
 
 
 def run_scan(study: Declaration, request: ScanRequest, rounds: Rounds) -> Json:
@@ -79,7 +91,7 @@ class Scanner:
         test = SequentialTest(figure=request.at_least, level=level)
         self.reference = run_reference(self._run_reference, test, effort)
         self.baseline = judge_baseline(self.reference, test, self._requirement, run.evidence)
-        self.stopped_because = explain_stopping(self.baseline)
+        self.stopped_because = explain_stopping(self.baseline) or explain_missed_commands(study)
 
         is_weak = self.baseline.verdict != "pass" and not self.stopped_because
         self.standard = Standard(
@@ -91,7 +103,9 @@ class Scanner:
         )
 
     def _run_reference(self, count: int) -> Outcomes:
-        (outcomes,) = self._run.run([Wanted(self._run.reference, {}, range(self._first_seed, self._first_seed + count))])
+        (outcomes,) = self._run.run(
+            [Wanted(self._run.reference, {}, range(self._first_seed, self._first_seed + count))]
+        )
         return outcomes
 
     def scan(self) -> Json:
@@ -100,7 +114,7 @@ class Scanner:
             return self._keep(None, FoundMargins({}, None))
         if self.baseline.verdict == "fail":
             self._announce("fail", self.reference, "with no fault added")
-        ranges = choose_ranges(self._run.plan, self._chosen.lines)
+        ranges = choose_ranges(self._run, self._chosen.lines)
         service, served = self._serve(ranges)
 
         seeds_used = max(len(self.reference), len(served.outcomes) if served else 0)
@@ -117,7 +131,8 @@ class Scanner:
             to_prove=self._chosen.lines if proves_all else (),
             can_fall=self._run.plan.spec.free_base is not None,
         )
-        return self._keep(service, margins)
+        commands = run_command_map(self._study, self._rounds)
+        return self._keep(service, margins, commands, convert_ranges(self._run.plan, ranges))
 
     def _serve(self, ranges: ServiceRanges) -> tuple[Service, Served | None]:
         """Run the service, if anything is drawn in it, and find the causes of its failures."""
@@ -142,13 +157,20 @@ class Scanner:
     def _announce(self, verdict: Verdict, outcomes: Outcomes, where: str) -> None:
         send_note(announce_fitness(verdict, int(outcomes.won.sum()), outcomes.won.size, where), at_once=True)
 
-    def _keep(self, service: Service | None, margins: FoundMargins) -> Json:
+    def _keep(
+        self,
+        service: Service | None,
+        margins: FoundMargins,
+        commands: list[CommandRow] | None = None,
+        train: list[TrainingRange] | None = None,
+    ) -> Json:
         """Make the last checks, write the stacks, and store the answer."""
         weakest = rank_weakest_first(margins.faults)
         featured = [self._run.reference, *list_failing_arms(margins.faults, weakest)]
         if service and service.ranges:
-            featured.insert(1, SERVICE_ARM)
+            featured.insert(1, service.arm)
         self._run.close(featured)
+        self._note_idle_stack()
 
         files: dict[str, str | None] = {"file": None, "service_file": None}
         if service and margins.budget:
@@ -178,12 +200,21 @@ class Scanner:
             untried=self._chosen.untried,
             unexamined=self._chosen.unexamined,
             budget=margins.budget,
+            commands=commands,
+            train=train,
             episodes=sum(folder.recorded_episodes for folder in (rounds.evidence, *rounds.side_evidence().values())),
-            warnings=rounds.collect_warnings(effects=False),
+            warnings=[*self._chosen.warnings, *rounds.collect_warnings(effects=False)],
             stated=state_conditions(rounds.evidence),
             fail_if=self._request.fail_if,
         )
         return rounds.keep(findings) | files
+
+    def _note_idle_stack(self) -> None:
+        """Count a fault of the study's own stack as untried, if the last checks found that it never acted."""
+        evidence = self._rounds.evidence
+        if reason := why_idle(evidence, evidence.controllers[0], evidence.arms[0]):
+            self._chosen.untried[_OWN_STACK] = reason
+            self._chosen.unexamined.append(_OWN_STACK)
 
     def _write_stack(self, name: str, multiple: float, changes: StackChanges) -> str | None:
         study = self._run.plan.study

@@ -196,7 +196,9 @@ def advise(findings: ScanFindings, service: Service) -> str:
         return f"Scan again with more seeds to decide it, or train the controller against {service_file}."
     advice = f"Train the controller against {service_file}"
     if service.causes:
-        advice += f", or reduce {format_list((cause.fault for cause in service.causes), _MOST_LISTED)} in the real system"
+        advice += (
+            f", or reduce {format_list((cause.fault for cause in service.causes), _MOST_LISTED)} in the real system"
+        )
     if findings.budget and findings.budget.share:
         return f"{advice}. The ranges that it stands today are in {budget_file}."
     return f"{advice}."
@@ -207,8 +209,8 @@ def explain_standard(findings: ScanFindings) -> str:
     confidence = f"with {_format_share(findings.confidence)} confidence"
     if findings.loss is None:
         return f"To pass is to have {findings.requirement}, {confidence}."
+    rate = format_percent(findings.baseline.value)
     return (
         f"The reference itself is not shown to have {findings.requirement}. So for a margin or the budget, to pass is "
-        f"to lose at most {_format_share(findings.loss)} of the reference's own {format_percent(findings.baseline.value)}"
-        f", {confidence}."
+        f"to lose at most {_format_share(findings.loss)} of the reference's own {rate}, {confidence}."
     )

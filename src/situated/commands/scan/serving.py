@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain, count
 
 from situated.analysis.scans.causes import measure_strength, name_arm_without
 from situated.analysis.scans.edges import to_stretches
 from situated.analysis.scans.outcomes import Outcomes
-from situated.analysis.scans.service import SERVICE_ARM, Counts, find_drawn
+from situated.analysis.scans.service import Counts, find_drawn
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import Service, ServiceRange
+from situated.commands.scan.trainers import DrawnNumber, convert_for_training
+from situated.commands.scan.training import TrainingRange
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal
 from situated.runs.growing import GrowingRun, Wanted
@@ -19,12 +22,21 @@ from situated.search.service import Served, serve
 from situated.search.standard import Standard
 
 
-def choose_ranges(plan: Plan, lines: Mapping[str, FaultLine]) -> ServiceRanges:
+def choose_ranges(run: GrowingRun, lines: Mapping[str, FaultLine]) -> ServiceRanges:
+    """Give what is drawn in service, under a name that no other service in the same folder has."""
+    ranges = _gather_drawable(run.plan, lines)
+    changes = run.plan.study.privacy.hide(ranges.changes())
+    taken = {name for name, arm in run.evidence.declared_arms.items() if arm["changes"] != changes}
+    names = (f"{ranges.arm}-{number}" for number in count(2))
+    return ranges._replace(arm=next(name for name in chain([ranges.arm], names) if name not in taken))
+
+
+def _gather_drawable(plan: Plan, lines: Mapping[str, FaultLine]) -> ServiceRanges:
     """Give the service range of each fault that has an expected level, and that the world lets be drawn."""
     ranges = gather_ranges(lines, refusals={})
     if not ranges.ranges or not explain_refusal(plan, ranges.changes()):
         return ranges
-    refusals = {}
+    refusals: dict[str, str] = {}
     accepted: list[DrawnRange] = []
     for drawn in ranges.ranges:
         if cause := explain_refusal(plan, ranges._replace(ranges=[*accepted, drawn]).changes()):
@@ -40,7 +52,9 @@ def describe_ranges(ranges: ServiceRanges) -> Service:
     for drawn in ranges.ranges:
         low, high = drawn.ends()
         names = [side.name for side in drawn.sides]
-        described.append(ServiceRange(path=drawn.line.fault.path, faults=names, unit=drawn.line.unit, low=low, high=high))
+        described.append(
+            ServiceRange(path=drawn.line.fault.path, faults=names, unit=drawn.line.unit, low=low, high=high)
+        )
     return Service(
         counts=Counts(failed_by={}),
         causes=[],
@@ -53,6 +67,7 @@ def describe_ranges(ranges: ServiceRanges) -> Service:
         verdict=None,
         test=None,
         interval_level=None,
+        arm=ranges.arm,
         on=[],
     )
 
@@ -66,8 +81,8 @@ def run_service(
 ) -> Served:
     """Run the service on the seeds from `first_seed`, which the reference has too."""
 
-    def run_seeds(count: int) -> Outcomes:
-        (outcomes,) = run.run([Wanted(SERVICE_ARM, ranges.changes(), range(first_seed, first_seed + count))])
+    def run_seeds(seeds: int) -> Outcomes:
+        (outcomes,) = run.run([Wanted(ranges.arm, ranges.changes(), range(first_seed, first_seed + seeds))])
         return outcomes
 
     return serve(run_seeds, standard.criterion.at_least, standard.level, standard.effort, announce)
@@ -94,7 +109,9 @@ def add_causes(service: Service, run: GrowingRun, ranges: ServiceRanges, served:
             strengths[side.name] = measure_strength(values, side.first, find_service_level(side))
 
     def run_without(seeds: Mapping[str, list[int]]) -> dict[str, Outcomes]:
-        wanted = [Wanted(name_arm_without(fault), ranges.changes_without(fault), seeds[fault]) for fault in seeds]
+        wanted = [
+            Wanted(name_arm_without(ranges.arm, fault), ranges.changes_without(fault), seeds[fault]) for fault in seeds
+        ]
         return dict(zip(seeds, run.run(wanted), strict=True))
 
     blamed = find_causes(served.outcomes, strengths, run_without, standard.level, standard.effort)
@@ -102,3 +119,13 @@ def add_causes(service: Service, run: GrowingRun, ranges: ServiceRanges, served:
     if "falls" in blamed:
         return replace(service, fall_causes=blamed["falls"].causes)
     return service
+
+
+def convert_ranges(plan: Plan, ranges: ServiceRanges) -> list[TrainingRange] | None:
+    """Give a robot's service ranges in the units of its trainer, or None for another world."""
+    drawn_numbers = []
+    for drawn in ranges.ranges:
+        fault = drawn.line.fault
+        names = [side.name for side in drawn.sides]
+        drawn_numbers.append(DrawnNumber(fault.path, fault.others, names, *drawn.ends()))
+    return convert_for_training(plan, drawn_numbers)

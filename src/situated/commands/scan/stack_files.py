@@ -23,7 +23,9 @@ def format_stack_file(
     if holds_objects(encode(parts)):
         return None
 
-    ranges = "its service range" if multiple == 1 else f"{multiple:g} times its service range, in whole steps if it has any"
+    ranges = (
+        "its service range" if multiple == 1 else f"{multiple:g} times its service range, in whole steps if it has any"
+    )
     keywords = "".join(f", {key}={value!r}" for key, value in world.to_table().items() if key in _WRAP_KEYWORDS)
     document = tomlkit.document()
     for comment in (

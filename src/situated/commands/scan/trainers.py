@@ -22,7 +22,7 @@ _HALF_WIDTH_PER_STD = math.sqrt(3)
 """Uniform noise of this half-width has a standard deviation of 1."""
 
 
-class ServiceRange(NamedTuple):
+class DrawnNumber(NamedTuple):
     """One number that a service draws."""
 
     path: str
@@ -97,7 +97,7 @@ _SET = {
 """The same for a `set` stage."""
 
 
-def convert_for_training(plan: Plan, ranges: Sequence[ServiceRange]) -> list[TrainingRange] | None:
+def convert_for_training(plan: Plan, ranges: Sequence[DrawnNumber]) -> list[TrainingRange] | None:
     """Give each range of a service as mjlab and Isaac Lab take it, or None unless the world is a MuJoCo robot.
 
     A delay is rounded outwards to whole steps. A noise or a push is given at its strongest, in both directions.
@@ -114,7 +114,7 @@ def convert_for_training(plan: Plan, ranges: Sequence[ServiceRange]) -> list[Tra
 class _Conversion:
     """The conversion of one range."""
 
-    def __init__(self, plan: Plan, hardware: "Hardware", drawn: ServiceRange) -> None:
+    def __init__(self, plan: Plan, hardware: "Hardware", drawn: DrawnNumber) -> None:
         assert plan.spec.dt is not None
         self._spec = plan.spec
         self._step_ms = 1000 * plan.spec.dt

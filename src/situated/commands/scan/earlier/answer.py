@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from situated.analysis.scans.edges import name_arm
-from situated.analysis.scans.service import BUDGET_LINE
 from situated.analysis.stats.terms import Verdict
 from situated.analysis.summary import Summary
 from situated.commands.scan.earlier.budget_sentences import explain_budget, summarise_budget
 from situated.commands.scan.earlier.claims import list_claims
-from situated.commands.scan.earlier.findings import EarlierFindings, place_expected
+from situated.commands.scan.earlier.findings import BUDGET_LINE, EarlierFindings, place_expected
 from situated.commands.scan.findings import FaultMargin
 from situated.commands.scan.margin_sentences import describe_islands, list_blind_spots
 from situated.commands.scan.margins_answer import MarginsAnswer
@@ -85,7 +84,9 @@ def _state_verdict(findings: EarlierFindings) -> Element:
         remedy = "To set one, give the fault an expected value in its [scan] table."
         return state_no_verdict("No expected level was set", remedy)
     if verdict == "pass":
-        return elements.Verdict("It tolerates as much of each scanned fault as is expected in service, one at a time.", verdict)
+        return elements.Verdict(
+            "It tolerates as much of each scanned fault as is expected in service, one at a time.", verdict
+        )
 
     how = "does not" if verdict == "fail" else "may not"
     shortfall = _describe_expected_levels(findings.list_faults_judged(verdict))

@@ -9,10 +9,9 @@ from situated.analysis.scans.blame import measure_gains
 from situated.analysis.scans.edges import AIMS, Attempt, Edge, Value, name_arm
 from situated.analysis.scans.looks import read_looks
 from situated.analysis.scans.rate_tests import is_within_level
-from situated.analysis.scans.service import BUDGET_LINE
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
-from situated.commands.scan.earlier.findings import Budget, BudgetBlame, EarlierFindings
+from situated.commands.scan.earlier.findings import BUDGET_LINE, Budget, BudgetBlame, EarlierFindings
 from situated.commands.scan.findings import FaultMargin, StackChanges, measure_headroom, rank_weakest_first
 from situated.core.records import as_json
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
@@ -20,7 +19,9 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claim, Claims
 
 
-def list_claims(findings: EarlierFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+def list_claims(
+    findings: EarlierFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
+) -> Claims:
     """Set each figure of a stored scan beside what its episodes say.
 
     Args:
@@ -46,7 +47,9 @@ def list_claims(findings: EarlierFindings, evidence: Evidence, summary: Summary,
     line = _StoredLine(key="budget", name=BUDGET_LINE, scan=findings, searched=evidence, fresh=sides.get(BUDGET_FOLDER))
     yield from _list_budget_claims(budget, line)
     if budget.blame:
-        yield from _list_blame_claims(budget.blame, line, sides[CONFIRMATION], infer_blame_level(findings.level, findings.confidence))
+        yield from _list_blame_claims(
+            budget.blame, line, sides[CONFIRMATION], infer_blame_level(findings.level, findings.confidence)
+        )
 
 
 def _list_baseline_claims(findings: EarlierFindings, evidence: Evidence, summary: Summary) -> Claims:

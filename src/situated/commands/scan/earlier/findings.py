@@ -9,6 +9,8 @@ from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import FaultMargin, Margins, StackChanges
 from situated.core.records import Record, inline
 
+BUDGET_LINE = "budget"
+"""The name of the line with every fault together."""
 _ROUNDING = 1e-9
 """A headroom that falls short of 1 by no more than this reaches the expected level."""
 
