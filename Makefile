@@ -18,6 +18,7 @@ demo: .venv/.demo
 
 # Each core has a worker of its own, so further threads would only spin.
 test test-all: export OPENBLAS_NUM_THREADS = 1
+test test-all: export POLARS_MAX_THREADS = 1
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal --ignore tests/extras -m "not slow"

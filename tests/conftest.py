@@ -11,6 +11,8 @@ from situated.cli.main import app
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
+    # Only a power cut would show the difference, and a small run spends a tenth of its time waiting for the disk.
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
 
 
 @pytest.fixture

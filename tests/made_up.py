@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from situated.analysis.comparison import Question, compare_pairs
 from situated.analysis.sides import Side
 from situated.analysis.summary import summarise
 from situated.evidence.format import CLOSING, FACTS, STEPS, encode_seeds
@@ -128,3 +129,10 @@ class MadeUp(Evidence):
 
     def side(self, arm="reference"):
         return Side(self, self.summary, "controller", arm)
+
+
+def compare_letters(first, second, confidence=0.95):
+    """The difference in success between two arms of one run, each with one of the `LETTERS` for each seed."""
+    run = MadeUp({"reference": first, "other": second})
+    (comparison,) = compare_pairs([(run.side(), run.side("other"))], Question(confidence, None))
+    return comparison.success

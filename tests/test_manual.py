@@ -59,9 +59,12 @@ def test_the_generated_pages_are_current():
     assert [path.name for path, text in generated().items() if path.read_text() != text] == [], "run make reference"
 
 
+def test_the_schema_is_a_valid_one():
+    SCHEMA.check_schema(SCHEMA.schema)
+
+
 @pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
 def test_the_schema_admits_every_study_that_we_ship(study):
-    SCHEMA.check_schema(SCHEMA.schema)
     SCHEMA.validate(tomllib.loads(study.read_text()))
 
 

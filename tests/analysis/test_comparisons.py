@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from made_up import compare_letters
 from scipy import stats
 from support import batched, cartpole, line, play, tracker
 
@@ -13,13 +14,11 @@ def gain(value):
 
 
 @pytest.mark.slow
-def test_identical_controllers_under_different_noise_are_called_different_no_more_often_than_the_level():
-    """Each arm's noise stage has a name of its own, and so draws of its own."""
-    arms = {f"{number}": {f"sensor.noise{number}": {"kind": "noise", "std": 0.15}} for number in range(120)}
-    result = tracker(arms=arms, seeds=60, horizon=8, record="episodes")
-    found = [result.compare(f"{number}", f"{number + 1}", confidence=0.8) for number in range(0, 120, 2)]
-    assert 0 < np.mean([each["verdict"] != "undecided" for each in found]) <= 0.2
-    assert np.mean([each["interval"][0] <= 0 <= each["interval"][1] for each in found]) >= 0.8
+def test_arms_with_one_chance_of_success_are_called_different_no_more_often_than_the_level():
+    pairs = np.random.default_rng(0).choice(["w", "l"], (100, 2, 60), p=[0.7, 0.3])
+    differences = [compare_letters("".join(first), "".join(second), confidence=0.8) for first, second in pairs]
+    assert 0 < np.mean([difference.verdict != "undecided" for difference in differences]) <= 0.2
+    assert np.mean([difference.interval[0] <= 0 <= difference.interval[1] for difference in differences]) >= 0.8
 
 
 def test_no_difference_found_is_not_equivalence():

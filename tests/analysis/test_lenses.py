@@ -105,7 +105,7 @@ def test_an_own_lens_sorts_arms_by_what_it_returns():
     result = situated.run("line")
     seen = {}
     for arm in result.arms["arm"]:
-        cells = tuple(frozenset(visited(result.steps(arm, task=task))) for task in range(12))
+        cells = tuple(frozenset(visited(steps)) for steps in result.steps(arm).partition_by("task"))
         seen.setdefault(cells, []).append(arm)
     assert result.compare(lenses={"cells": visited})["classes"]["cells"] == list(seen.values())
     assert 1 < len(seen) < 9

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from made_up import compare_letters
 from support import play, scripted, tracker, tracker_study
 
 import situated
@@ -32,20 +33,15 @@ def test_unscored_episodes_do_not_make_an_arm_worse(second, verdict):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.slow
 def test_a_verdict_with_open_episodes_holds_however_they_went(seed):
     rng = np.random.default_rng(seed)
     sides = ["".join(rng.choice(list("wl?"), 40, p=chances)) for chances in ([0.8, 0.1, 0.1], rng.dirichlet([3, 4, 1]))]
-
-    def compared(answers):
-        return play(None, **told(answers), arms={"other": {"world.kwargs.side": 1}}).compare("reference", "other")
-
-    found = compared(sides)
+    still_open = compare_letters(*sides)
     for first, second in ("wl", "lw"):
-        settled = compared([sides[0].replace("?", first), sides[1].replace("?", second)])
-        assert found["verdict"] in ("undecided", settled["verdict"])
-        assert found["interval"][0] <= settled["interval"][0]
-        assert settled["interval"][1] <= found["interval"][1]
+        settled = compare_letters(sides[0].replace("?", first), sides[1].replace("?", second))
+        assert still_open.verdict in ("undecided", settled.verdict)
+        assert still_open.interval[0] <= settled.interval[0]
+        assert settled.interval[1] <= still_open.interval[1]
 
 
 @pytest.mark.parametrize("reward", [-1.0, 1.0])

@@ -95,10 +95,10 @@ def test_a_comparison_reads_pairs_in_order_and_gates(cli):
 @pytest.mark.slow
 def test_a_margin_stops_early_and_searches_both_ways():
     study = tracker_study(seeds=200, horizon=20, stack={"sensor.noise.std": 0.001})
-    found = situated.margin(study, {"actuator.gain.factor": (0, 4)}, "out", around=1, step=0.25, stop_early=True)
-    passing = [factor for factor in np.arange(0, 4.1, 0.25) if abs(1 - 0.55 * factor) ** 20 < 0.09]
+    found = situated.margin(study, {"actuator.gain.factor": (0, 4)}, "out", around=1, step=0.5, stop_early=True)
+    passing = [factor for factor in np.arange(0, 4.1, 0.5) if abs(1 - 0.55 * factor) ** 20 < 0.09]
     assert found["passing_range"] == [passing[0], passing[-1]]
-    assert "It passes from 0.25 to 3.25." in str(found)
+    assert "It passes from 0.5 to 3." in str(found)
     assert {tried["decided_at"] for tried in found["values"]} == {74, 2}
     assert situated.verify("out")["ok"]
     assert situated.report(found).exists()

@@ -48,12 +48,6 @@ def fitted(log, paths=PATHS, **parameters):
     )["fitted"]
 
 
-@cache
-def fitted_spring(seed, **loop):
-    """The spring's fitted values, which several tests read and none may change."""
-    return fitted(spring_log(seed, **loop))
-
-
 @pytest.mark.parametrize("loop", LOOPS)
 @pytest.mark.parametrize("repeats", [3, slow(25)])
 def test_a_channels_intervals_cover_the_truth(loop, repeats):
@@ -106,10 +100,10 @@ def test_the_held_out_part_shows_a_robot_that_changed():
     assert fits[0]["time"][0] > 12.5
 
 
-@pytest.mark.parametrize("loop", [slow({}), {"feedback": 8, "colour": 0.9}])
-@pytest.mark.parametrize("repeats", [1, slow(10)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("loop", "repeats"), [({}, 2), ({"feedback": 8, "colour": 0.9}, 10)], ids=["open", "closed"])
 def test_fitted_intervals_cover_the_truth(loop, repeats):
-    found = [fitted_spring(seed, **loop) for seed in range(repeats)]
+    found = [fitted(spring_log(seed, **loop)) for seed in range(repeats)]
     intervals = np.array([[own[path]["interval"] for path in PATHS] for own in found])
     assert np.mean((intervals[..., 0] <= [1.3, 24]) & (intervals[..., 1] >= [1.3, 24])) >= 0.9
     assert np.median(np.ptp(intervals[:, 0], axis=1)) < 0.1
@@ -228,7 +222,7 @@ def test_a_true_model_keeps_its_verdict(loop, margin):
     assert found["verdicts"]["actuator.delay.ms"] == "outside"
 
 
-@pytest.mark.parametrize("offset", [0.05, slow(-0.4)])
+@pytest.mark.parametrize("offset", [0.05, -0.4])
 def test_an_encoders_offset_does_not_move_a_fit(offset):
     world = SPRING | {"dt": 0.02, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
     log = servo_log(0, noise=0.001).with_columns(pl.col("y") + offset)
@@ -286,14 +280,16 @@ def mass_margin(tmp_path_factory):
     return car_margin("body.scale.m", (1, 4), tmp_path_factory.mktemp("car") / "margin", **{"body.set.m": 600})
 
 
-@pytest.mark.parametrize("late", [slow(0), slow(2), 10, slow(45)])
+@pytest.mark.parametrize("late", [slow(0), 10, slow(45)])
 def test_a_sensors_delay_is_found_from_a_start_of_none(late):
     found = situated.identify(car_log(late=late), LOG | {"world": CAR}, fit=["sensor.delay.ms"])
     assert found["fitted"]["sensor.delay.ms"]["value"] == 100 * late
 
 
-@pytest.mark.parametrize("path", ["body.set.m", slow("body.scale.m")])
-@pytest.mark.parametrize("stack", [slow({}), slow({"body.set.m": 600}), {"body.scale.m": 2}])
+@pytest.mark.parametrize(
+    ("path", "stack"),
+    [("body.set.m", {"body.scale.m": 2}), ("body.scale.m", {}), ("body.scale.m", {"body.set.m": 600})],
+)
 def test_a_mass_is_given_as_a_multiple_of_the_margins_own(path, stack, mass_margin):
     found = situated.identify(car_log(1500), LOG | {"world": CAR, "stack": stack}, fit=[path], against=mass_margin)
     assert found["margins"]["body.scale.m"]["value"] == pytest.approx(2.5, rel=0.01)

@@ -31,6 +31,7 @@ def test_chunks_agree_with_a_queue_of_answers_in_flight():
     for execute in (1, 3, 8, 10):
         controller = {"kind": "python", "entry": plan, "chunk": 8, "execute": execute}
         result = clock(controller=controller, sweep={"actuator.inference.steps": latencies}, horizon=30, seeds=2)
+        steps = result.steps().partition_by("arm", "seed", as_dict=True)
         for latency, seed in itertools.product(latencies, range(2)):
             in_flight, queue, last, expected = {}, [], 0.0, []
             for t in range(30):
@@ -40,7 +41,7 @@ def test_chunks_agree_with_a_queue_of_answers_in_flight():
                     queue = in_flight[t][latency:] or in_flight[t][-1:]
                 last = queue.pop(0) if queue else last
                 expected.append(last)
-            assert channel(result.steps(f"actuator.inference.steps={latency}", seed), "command") == expected
+            assert channel(steps[f"actuator.inference.steps={latency}", seed], "command") == expected
         assert mentions(result, "runs out")
 
 

@@ -1,5 +1,6 @@
 """What must not change an episode's record."""
 
+import itertools
 import random
 
 import numpy as np
@@ -89,12 +90,13 @@ def assert_every_arm_equals_the_reference(result, ignoring=()):
             assert_frame_equal(arm.drop("arm"), reference, check_exact=True)
 
 
-@pytest.mark.parametrize("window", [{}, {"start": 0}, {"start": 2, "stop": 5}])
-def test_a_stage_at_zero_strength_changes_nothing(window):
+def test_a_stage_at_zero_strength_changes_nothing():
+    """The windows take turns, so that each kind and each slot meets all three."""
+    windows = itertools.cycle([{}, {"start": 0}, {"start": 2, "stop": 5}])
     arms = {
-        f"{slot}-{kind}": {f"{slot}.extra": {"kind": kind, **values, **window}}
-        for slot in ("goal", "sensor", "actuator", "body")
+        f"{slot}-{kind}": {f"{slot}.extra": {"kind": kind, **values, **next(windows)}}
         for kind, values in ZERO_STRENGTH.items()
+        for slot in ("goal", "sensor", "actuator", "body")
     }
     arms["push"] = {"environment.push": {"size": 0, "start": 1}}
     stack = {"sensor.noise.std": 0.05, "sensor.delay.steps": 1, "monitor.threshold": 0.1}

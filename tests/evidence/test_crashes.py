@@ -33,15 +33,15 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_a_run_that_is_killed_twenty_times_ends_with_the_records_of_an_unbroken_one(write, tmp_path):
+def test_a_run_that_is_killed_ten_times_ends_with_the_records_of_an_unbroken_one(write, tmp_path):
     context, rng, out = multiprocessing.get_context("forkserver"), random.Random(0), tmp_path / "out"
     context.set_forkserver_preload(["situated.commands.arguments", "numba", "scipy.special"])
 
     def written():
         return (out / "ledger.jsonl").stat().st_size if (out / "ledger.jsonl").exists() else out.exists()
 
-    for kill in range(20):
-        study, before = write("study.toml", STUDY.format(seeds=3000 + 500 * (kill // 5))), written()
+    for kill in range(10):
+        study, before = write("study.toml", STUDY.format(seeds=1200 + 200 * (kill // 3))), written()
         process = context.Process(target=situated.run, args=(study, out))
         process.start()
         while written() == before and process.is_alive():

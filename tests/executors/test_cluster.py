@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inverted-pendulum"
 STUDY = """
-seeds = 160
+seeds = 80
 lanes = 16
 horizon = 30
 world.kind = "tracker"

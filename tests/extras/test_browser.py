@@ -210,7 +210,6 @@ def test_a_partial_runs_figures_are_marked_on_the_page_and_when_saved(opened):
         ),
         ("blame line --arm coordinated-mirror", "blame", "cancel"),
         ("calibrate cartpole-monitor --set seeds=19 --set horizon=200 --false-alarms 0.1", "the-monitor", "threshold"),
-        ("transfer nine-cells --set sample.count=150 --set transfer={probes=[[-4,2]]}", "the-answer", "H1"),
     ],
 )
 def test_each_commands_page_draws_and_fits_a_phone(command, section, words, opened, cli):
@@ -221,9 +220,16 @@ def test_each_commands_page_draws_and_fits_a_phone(command, section, words, open
     assert page.evaluate("() => document.documentElement.scrollWidth") == 400
 
 
-def predicted():
-    situated.transfer("nine-cells", "out", set={"sample.count": 150, "transfer": {"probes": [[-4, 2]]}})
-    return situated.predict("out", situated.run("nine-cells", set={"sample.count": 2, "sample.seed": 5}))
+def test_the_pages_of_a_transfer_and_of_its_prediction_draw_and_fit_a_phone(opened, cli):
+    smaller = ["--set", "sample.count=150", "--set", "transfer={probes=[[-4,2]]}"]
+    assert cli("transfer", "nine-cells", *smaller, "-o", "out").code == 0
+    prediction = situated.predict("out", situated.run("nine-cells", set={"sample.count": 2, "sample.seed": 5}))
+    situated.report(prediction, "page.html")
+    for file, words in {"out/report.html": "H1", "page.html": "of further episodes are expected to"}.items():
+        page = opened(file, width=400)
+        assert words in page.inner_text("#the-answer")
+        assert page.locator(".main-svg").count()
+        assert page.evaluate("() => document.documentElement.scrollWidth") == 400
 
 
 def identified():
@@ -235,7 +241,6 @@ def identified():
     ("answer", "words"),
     [
         (lambda: situated.run("line").compare("canonical", fail_if="worse"), "FAIL: the second is worse."),
-        (predicted, "of further episodes are expected to"),
         (identified, "actuator delay on y"),
     ],
 )

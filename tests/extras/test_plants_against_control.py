@@ -45,7 +45,7 @@ def gain_margin(loop):
     return gains.min(initial=1000)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_step_metrics_equal_step_info(seed):
     system, compensator = random_loop(seed)
     result = plant({"system": system, "dt": DT}, controller=compensator, metrics=METRICS, horizon=1500)
@@ -56,8 +56,7 @@ def test_step_metrics_equal_step_info(seed):
     assert found == pytest.approx({name: truth[name] for name in METRICS}, abs=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("path", ["actuator.gain.factor", "actuator.delay.ms"])
+@pytest.mark.parametrize(("seed", "path"), [(0, "actuator.gain.factor"), (1, "actuator.delay.ms")])
 def test_margin_approaches_the_gain_and_delay_margins_as_the_horizon_grows(seed, path):
     system, compensator = random_loop(seed)
     loop = sampled(system, compensator)

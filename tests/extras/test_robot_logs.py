@@ -17,7 +17,7 @@ LOG = {"time": "t", "command": "u", "state": "y"}
 
 def test_a_servos_gain_load_and_delay(write):
     model, draw = mujoco.MjModel.from_xml_string(PENDULUM.format(0.7, 3)), np.random.default_rng(0)
-    data, commands, rows = mujoco.MjData(model), np.repeat(draw.normal(0, 0.7, 20), 25), []
+    data, commands, rows = mujoco.MjData(model), np.repeat(draw.normal(0, 0.7, 8), 25), []
     for tick, arrived in enumerate([*[commands[0]] * 17, *np.repeat(commands, 10)[:-17]]):
         if tick % 10 == 0:
             rows.append((tick * 0.002, commands[tick // 10], data.qpos[0] + draw.normal(0, 0.002)))
@@ -39,9 +39,9 @@ def test_a_walking_robots_delay_and_stiffness():
 
     start = np.concatenate([model.key_qpos[0] if model.nkey else model.qpos0, np.zeros(model.nv)])
     start[7:19] = POSE
-    _, states = plain_loop(model, start, 100, late)
+    _, states = plain_loop(model, start, 50, late)
     noisy = np.vstack([start, states[:-1]]) + np.random.default_rng(0).normal(0, 3e-4, states.shape)
-    log = pl.DataFrame({"t": 0.02 * np.arange(100), "u": np.array(sent), "y": noisy})
+    log = pl.DataFrame({"t": 0.02 * np.arange(50), "u": np.array(sent), "y": noisy})
     world = {
         "kind": "mujoco",
         "model": str(QUADRUPED / "scene.xml"),

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from pathlib import Path
 
 import polars as pl
@@ -345,11 +346,10 @@ def test_a_mangled_log_gives_a_result_or_an_input_error(form):
 
 @pytest.mark.slow
 def test_a_mangled_study_gives_a_study_or_an_input_error():
-    texts, rng, accepted = (
-        [path.read_bytes() for path in sorted(Path(situated.__file__).parent.glob("study/bundled/*.toml"))],
-        random.Random(0),
-        0,
-    )
+    studies = sorted(Path(situated.__file__).parent.glob("study/bundled/*.toml"))
+    # Drawing thousands of stacks would take nearly all of the time.
+    texts = [re.sub(rb"count = \d+", b"count = 9", study.read_bytes()) for study in studies]
+    rng, accepted = random.Random(0), 0
     for _ in range(600):
         Path("s.toml").write_bytes(mangled(rng.choice(texts), rng))
         try:

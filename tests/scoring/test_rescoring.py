@@ -26,7 +26,8 @@ KEYS = {"stack": {"sensor.noise.std": 0.1}, "arms": ARMS, "seeds": 25, "horizon"
 @pytest.mark.slow
 def test_an_outcome_under_another_rule_is_that_of_a_run_under_it_or_else_unscored(record):
     runs = [tracker(success=rule, record=record, **KEYS) for rule in RULES]
-    for old, new in itertools.product(range(len(RULES)), repeat=2):
+    # A run records the same under either final rule. A wide rule says less of a narrow one than the other way round.
+    for old, new in itertools.product((0, 2, 3, 5, 6), range(len(RULES))):
         again = situated.score(runs[old], {"success": RULES[new]})
         ours, theirs = again.episodes["outcome"], runs[new].episodes["outcome"]
         is_open = ours == "unscored"
@@ -36,7 +37,7 @@ def test_an_outcome_under_another_rule_is_that_of_a_run_under_it_or_else_unscore
         was_stopped = RULES[old]["kind"] == "arrive"
         if (record == "steps" and not was_stopped) or (old == new != 6) or (new < 2 and not was_stopped):
             assert not is_open.any(), (old, new)
-        if old in (0, 2):
+        if old in (0, 2) and new in (1, 3, 5, 6):  # one rule of each kind
             assert situated.verify(again)["problems"] == [], (old, new)
 
 

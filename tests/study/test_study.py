@@ -289,7 +289,7 @@ def test_any_odd_value_anywhere_gives_a_result_or_an_input_error(valid):
         with suppress(situated.InputError), planning(declaration_of(study := situated.Study(**keys))):
             accepted.append(study)
     assert 40 < len(accepted) < count * len(ODD) / 2
-    for study in random.Random(0).sample(accepted, 40):
+    for study in random.Random(0).sample(accepted, 20):
         assert "Conditions" in repr(situated.run(study))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from situated.analysis.stats import differences
 from situated.analysis.stats.differences import NEGLIGIBLE_SPREAD, Estimate, Inference
-from situated.analysis.stats.intervals import chance_at_most, share_bounds
+from situated.analysis.stats.intervals import chance_at_most, lower_bound
 from situated.analysis.stats.terms import Interval
 from situated.core.arrays import Floats, Ints, Mask
 
@@ -205,14 +205,24 @@ class Contrast:
 
 def _join_bounds(difference: float, groups: list[_Gains], tail: float) -> Interval:
     """Bound the difference by adding in squares each group's distance to its own bounds, as Newcombe's does."""
-    below = []
-    above = []
+    return [_join_low_bounds(difference, groups, tail), _join_high_bounds(difference, groups, tail)]
+
+
+def _join_low_bounds(difference: float, groups: list[_Gains], tail: float) -> float:
+    distances = []
     for shares, weights in groups:
         mean = float(np.average(shares, weights=weights))
-        low, high = share_bounds(shares, tail, weights)
-        below.append(weights.sum() * (mean - low))
-        above.append(weights.sum() * (high - mean))
-    return [max(-1.0, difference - math.hypot(*below)), min(1.0, difference + math.hypot(*above))]
+        distances.append(weights.sum() * (mean - lower_bound(shares, tail, weights)))
+    return max(-1.0, difference - math.hypot(*distances))
+
+
+def _join_high_bounds(difference: float, groups: list[_Gains], tail: float) -> float:
+    distances = []
+    for shares, weights in groups:
+        mean = float(np.average(shares, weights=weights))
+        high = 1 - lower_bound(1 - shares, tail, weights)
+        distances.append(weights.sum() * (high - mean))
+    return min(1.0, difference + math.hypot(*distances))
 
 
 def _find_p_value(difference: float, groups: list[_Gains]) -> float:
@@ -232,7 +242,7 @@ def _find_p_value(difference: float, groups: list[_Gains]) -> float:
         return 0.0
 
     def low_end(log_tail: float) -> float:
-        return _join_bounds(difference, groups, math.exp(log_tail))[0]
+        return _join_low_bounds(difference, groups, math.exp(log_tail))
 
     least = math.log(_LEAST_TAIL)
     most = math.log(0.5)
