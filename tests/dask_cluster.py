@@ -4,8 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from distributed import Client
+
+import situated
+
+SOURCE = Path(situated.__file__).parents[1]
+"""The cluster can import the package under test, and none of the tests' own modules."""
 
 
 class Dask:
@@ -21,7 +27,7 @@ class Dask:
 
     def start(self, role, *arguments):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
-        environment = os.environ | {"ON_CLUSTER": "1", "PYTHONPATH": ""}
+        environment = os.environ | {"ON_CLUSTER": "1", "PYTHONPATH": str(SOURCE)}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": (self._folder / f"{len(self.processes)}.log").open("w")}
         self.processes.append(subprocess.Popen([*command, *arguments], cwd=self._folder, env=environment, **quiet))
         return self.processes[-1]

@@ -55,6 +55,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], file
 
 
+@pytest.mark.slow
 def test_the_generated_pages_are_current():
     assert [path.name for path, text in generated().items() if path.read_text() != text] == [], "run make reference"
 

@@ -21,6 +21,7 @@ def test_arms_with_one_chance_of_success_are_called_different_no_more_often_than
     assert np.mean([difference.interval[0] <= 0 <= difference.interval[1] for difference in differences]) >= 0.8
 
 
+@pytest.mark.slow
 def test_no_difference_found_is_not_equivalence():
     keys = {"stack": {"sensor.noise.std": 0.01}, "arms": {"b": {"sensor.noise.std": 0.011}}}
     few, many = (tracker(seeds=seeds, **keys) for seeds in (20, 400))
@@ -66,6 +67,7 @@ def test_exact_results_need_no_test():
     ]
 
 
+@pytest.mark.slow
 def test_many_comparisons_get_holms_correction_and_wider_intervals():
     result = tracker(stack=NOISY, sweep={"sensor.noise.std": [0.101, 0.11, 0.12, 0.2]}, seeds=100)
     many = result.compare("reference")
@@ -77,6 +79,7 @@ def test_many_comparisons_get_holms_correction_and_wider_intervals():
     assert all(wide[0] < each["interval"][0] for wide, each in zip(many.table["interval"], single, strict=True))
 
 
+@pytest.mark.slow
 def test_two_folders_and_two_controllers_give_the_same_comparison(cli):
     keys = {"stack": NOISY, "sweep": {"sensor.delay.steps": [1]}}
     both = tracker(controllers={"old": gain(0.55), "new": gain(0.3)}, **keys)
@@ -93,6 +96,7 @@ def test_two_folders_and_two_controllers_give_the_same_comparison(cli):
     )
 
 
+@pytest.mark.slow
 def test_runs_on_other_seeds_or_tasks_are_not_paired_and_say_so():
     first = tracker(stack=NOISY, seeds=50)
     others = {

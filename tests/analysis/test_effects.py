@@ -13,6 +13,7 @@ def realised(result):
     return {arm["arm"]: arm["realised"] for arm in result.to_dict()["arms"]}
 
 
+@pytest.mark.slow
 def test_realised_losses_and_delays_are_those_that_the_steps_show():
     arms = {
         "lossy": {"sensor.dropout": {"rate": 0.3, "burst": 4, "start": 5, "stop": 150}},
@@ -64,6 +65,7 @@ def test_symbol_errors_come_at_their_rate_and_pick_the_other_symbols_evenly():
 IDLE = {"wide": {"actuator.limit.max": 50}, "unity": {"sensor.gain.factor": 1}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", ["steps", "episodes"])
 def test_arms_that_change_nothing_are_named(record):
     arms = IDLE | {"tight": {"actuator.limit.min": -0.1}, "watched": {"monitor.threshold": 99}, "same": {}}
@@ -78,6 +80,7 @@ def test_a_change_that_the_controller_ignores_still_acted(stage, record):
     assert not mentions(clock(arms={"biased": {"sensor.bias": stage}}, record=record), "no effect")
 
 
+@pytest.mark.slow
 def test_check_finds_idle_arms_and_writes_nothing(cli, tmp_path):
     answer = situated.check(tracker_study(stack={"sensor.noise.std": 0.1}, arms=IDLE, seeds=50_000))
     assert [each["arm"] for each in answer["without_effect"]] == list(IDLE)
@@ -98,6 +101,7 @@ def test_check_foresees_the_size_of_the_evidence(record):
     assert 0.5 < situated.check(study)["expected"]["bytes"] / size < 2.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "habit", "code"),
     [

@@ -42,12 +42,14 @@ def test_an_arm_that_one_run_lacks_keeps_it_from_passing(is_lost):
     assert gate(*(runs if is_lost else runs[::-1])) == "inconclusive"
 
 
+@pytest.mark.slow
 def test_an_exact_loss_is_held_against_the_margin():
     run = line(arms={"half": {"body.limit.min": 0}})
     gates = [run.compare("reference", "half", fail_if="worse", margin=margin)["gate"] for margin in (None, 0.5)]
     assert gates == ["fail", "pass"]
 
 
+@pytest.mark.slow
 def test_a_run_that_stopped_at_once_is_still_shown_to_be_worse():
     old, new = (tracker(controller=gain(value), **STOPPING) for value in (0.4, 1.97))
     assert gate(old, new) == "fail"
@@ -83,6 +85,7 @@ def test_a_fault_that_one_scan_lacks_keeps_it_from_passing():
     assert gate(old, new) == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("margin", "verdict"), [(0.49, "fail"), (0.5, "pass"), (0.6, "pass")])
 def test_a_rate_may_fall_by_the_margin_and_no_further(margin, verdict):
     """The second arm cannot move left, and so fails half of the tasks."""
@@ -98,6 +101,7 @@ def scanned_exactly(folder, value, name="strong"):
     return situated.scan(tracker_study(controller=gain(value), scan=faults), folder, only=[name])
 
 
+@pytest.mark.slow
 def test_a_scan_may_lose_the_margins_share_and_no_more():
     old, new = scanned_exactly("old", 0.4), scanned_exactly("new", 0.5)
     old_reach, new_reach = (scan["faults"]["strong"]["last_pass"] - 1 for scan in (old, new))
@@ -106,6 +110,7 @@ def test_a_scan_may_lose_the_margins_share_and_no_more():
     assert gate(old, new, margin=0.4) == "pass"
 
 
+@pytest.mark.slow
 def test_a_fault_named_baseline_is_compared_as_any_other():
     scan = scanned_exactly("old", 0.4, name="baseline")
     comparison = situated.compare(scan, against=scan, fail_if="worse")

@@ -82,6 +82,7 @@ def tank(**keys):
     return situated.Study(world=world, **rest | keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
@@ -95,6 +96,7 @@ def test_a_parameter_passes_only_if_it_is_read(changes, expected):
     assert situated.run(tank(arms={"faulty": changes}, require=REQUIRED)).requirements[0]["verdict"] == expected
 
 
+@pytest.mark.slow
 def test_a_run_that_stops_early_does_not_pass_it_either():
     assert verdict({"world.kwargs.load": 2}, stop_early=True, seeds=200) == "inconclusive"
 
@@ -117,16 +119,19 @@ def test_the_untried_episodes_are_those_whose_drawn_start_came_too_late():
     assert result.arms["untried"].to_list() == [0, (errors[0] == errors[1]).sum()]
 
 
+@pytest.mark.slow
 def test_a_margin_on_a_start_ends_with_the_episodes():
     study = tracker_study(horizon=10, stack={"environment.push": {"size": 0.01, "start": 1}})
     assert situated.margin(study, {"environment.push.start": (1, 14)}, step=1)["last_pass"] == 9
 
 
+@pytest.mark.slow
 def test_a_parameter_that_is_never_read_has_no_margin():
     assert situated.margin(tank(), {"body.set.colour": (1, 3)}, "out", step=1)["passing"] == [1]
     assert situated.verify("out")["ok"]
 
 
+@pytest.mark.slow
 def test_a_scan_claims_no_pass_for_a_push_that_half_the_episodes_never_meet():
     fault = {"path": "environment.push.size", "from": 0, "to": 0.01, "with": {"start": {"uniform": [0, 39]}}}
     answer = situated.scan(tracker_study(horizon=20, scan={"push": fault}), "out", only=["push"])

@@ -10,6 +10,7 @@ def verdicts(comparison):
     return [lens["equal"] for lens in comparison["lenses"].values()][:4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", ["steps", "episodes"])
 def test_the_witness_is_the_first_episode_and_step_at_which_arms_part(record):
     arms = {"blind": {"sensor.bias": {"offset": 0.5, "start": 7}}, "weak": {"body.gain": {"factor": 0.5, "start": 4}}}
@@ -72,6 +73,7 @@ def test_the_outcome_lens_tells_assisted_from_autonomous():
     assert [len(result.compare()["classes"][lens]) for lens in ("profile", "outcome")] == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", ["steps", "episodes"])
 def test_a_tolerance_is_held_against_the_largest_distance_between_the_traces(record):
     result = tracker(arms={"noisy": {"sensor.noise.std": 0.01}}, seeds=20, record=record)

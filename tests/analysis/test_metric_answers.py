@@ -17,6 +17,7 @@ def column(result, name="rms", **which):
     return result.episodes.filter(**which)[f"metrics.{name}"].to_numpy()
 
 
+@pytest.mark.slow
 def test_an_arms_spread_is_that_of_its_episodes():
     result = plant(**NOISY)
     spread, values = result.to_dict()["arms"][0]["metrics"]["rms"], column(result, arm="reference")
@@ -40,6 +41,7 @@ def test_with_tasks_a_seed_is_one_observation_and_each_task_has_its_own_figures(
     assert "Success on each task" in repr(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "verdict"), [(0.5, "pass"), (0.75, "inconclusive"), (0.95, "fail")])
 @pytest.mark.parametrize("task", ["far", 1])
 def test_a_requirement_on_a_metric_is_a_binomial_test_on_its_task(share, verdict, task):
@@ -59,6 +61,7 @@ def test_a_requirement_on_success_may_name_a_task():
         tracker(tasks=TASKS, require={"arm": "reference", "success_at_least": 1, "task": "neer"})
 
 
+@pytest.mark.slow
 def test_compare_gives_the_paired_t_test_and_no_verdict_where_values_are_missing():
     result = plant(**NOISY, arms={"late": {"sensor.delay.steps": 6}})
     found = result.compare("reference", "late")["metrics"]
@@ -76,6 +79,7 @@ def test_runs_whose_limited_metrics_differ_are_not_compared():
         first.compare(against=second)
 
 
+@pytest.mark.slow
 def test_a_margin_under_a_limit_is_theorys_and_names_the_limit():
     """An integrator under a gain g overshoots once g dt passes 1, by g dt - 1."""
     keys = {
@@ -101,6 +105,7 @@ def test_blame_shares_out_a_metric():
     assert situated.verify("out")
 
 
+@pytest.mark.slow
 def test_gymnasium_tasks_equal_a_plain_loop():
     tasks = {
         "plain": {},

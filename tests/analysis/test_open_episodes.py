@@ -23,6 +23,7 @@ def told(answers):
     return {"world": world, "success": WON, "seeds": len(answers[0]), "horizon": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "verdict"),
     [("l" * 30, "worse"), ("?" * 30, "undecided"), ("l" * 25 + "?" * 5, "worse"), ("l" * 3 + "?" * 27, "undecided")],
@@ -44,6 +45,7 @@ def test_a_verdict_with_open_episodes_holds_however_they_went(seed):
         assert settled.interval[1] <= still_open.interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", [-1.0, 1.0])
 def test_an_aborted_episode_neither_passes_nor_fails_a_return(reward):
     def verdict(**keys):
@@ -55,6 +57,7 @@ def test_an_aborted_episode_neither_passes_nor_fails_a_return(reward):
     assert verdict(stack={"monitor.threshold": 0.5, "operator.kind": "none"}) == "inconclusive"
 
 
+@pytest.mark.slow
 def test_a_rare_draw_is_not_exact_because_no_seed_met_it():
     arm = tracker(stack={"sensor.dropout.rate": 1e-9}, seeds=10).arms.row(0, named=True)
     assert (arm["basis"], arm["interval"][0]) == ("sampled", pytest.approx(0.025**0.1))
@@ -70,6 +73,7 @@ def test_blame_does_not_name_an_interaction_that_is_only_noise():
         assert pair["kind"] not in ("offset", "cancel")
 
 
+@pytest.mark.slow
 def test_nuisance_alarms_per_hour_count_only_the_steps_that_could_hold_one():
     """Every step alarms. A disturbance explains its own steps and the two that follow."""
     world = {"kind": "gymnasium", "entry": scripted(lambda seed, t: (0.0, False, False, {})), "dt": 0.1}
@@ -87,6 +91,7 @@ def test_nuisance_alarms_per_hour_count_only_the_steps_that_could_hold_one():
     assert result.arms["nuisance_per_hour"].to_list() == pytest.approx([36_000] * 4)
 
 
+@pytest.mark.slow
 def test_a_logs_nuisance_alarms_per_hour_leave_its_disturbed_rows_out(write):
     rows = [f"{step},0,{int(step in (3, 12))},{int(10 <= step < 18)}" for step in range(41)]
     write("log.csv", "\n".join(["step,error,alarm,disturbed", *rows]))

@@ -44,6 +44,7 @@ def test_assisted_successes_count_in_one_rate_and_not_in_the_other():
         assert interval == pytest.approx(stats.binomtest(successes, 100).proportion_ci())
 
 
+@pytest.mark.slow
 def test_copies_of_one_episode_earn_no_interval():
     result = clock(seeds=30)
     assert result.arms.select("autonomous", "interval", "basis").row(0) == (30, None, "repeated")
@@ -51,6 +52,7 @@ def test_copies_of_one_episode_earn_no_interval():
     assert result.compare("reference", "reference")["p_value"] is None
 
 
+@pytest.mark.slow
 def test_seeds_that_differ_only_in_reward_are_still_a_sample():
     class Bandit(Clock):
         def step(self, action):
@@ -59,6 +61,7 @@ def test_seeds_that_differ_only_in_reward_are_still_a_sample():
     assert clock(world=Bandit, seeds=10).arms["basis"].item() == "sampled"
 
 
+@pytest.mark.slow
 def test_a_world_declared_deterministic_is_exact_unless_the_records_say_otherwise():
     declared = clock(
         world={"kind": "gymnasium", "entry": Clock, "deterministic": True},
@@ -95,6 +98,7 @@ def test_arrivals_that_were_still_moving_fast_are_a_warning_and_slow_ones_are_no
     assert mentions(swinging, "1 of 1 on reference", "settle")
 
 
+@pytest.mark.slow
 def test_reading_in_small_blocks_changes_no_answer(monkeypatch):
     keys = {
         "stack": {"sensor.noise.std": 0.1},
@@ -118,6 +122,7 @@ def test_reading_in_small_blocks_changes_no_answer(monkeypatch):
     assert answers() == whole
 
 
+@pytest.mark.slow
 def test_a_swing_through_the_target_is_a_warning_however_short_a_step_is():
     rule = {"kind": "arrive", "tolerance": 0.3, "channels": ["theta"], "angles": ["theta"], "target": np.pi}
     falling = clock(world="Pendulum-v1", controller=lambda reading: 0.0, success=rule, horizon=100, seeds=[0])

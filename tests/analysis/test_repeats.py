@@ -37,16 +37,19 @@ def on_rows(restarts, **keys):
     return situated.run(situated.Study(world=world, require=REQUIRED, **defaults | keys))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stack", [{}, {"sensor.noise.std": 0.01}])
 def test_a_vector_that_starts_alike_each_time_passes_nothing(stack):
     result = on_rows(True, stack=stack)
     assert (result.requirements[0]["verdict"], result.arms["interval"][0]) == ("inconclusive", None)
 
 
+@pytest.mark.slow
 def test_a_vector_that_is_only_unseeded_keeps_its_verdict():
     assert on_rows(False).requirements[0]["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_repeats_pass_no_gate():
     assert on_rows(False).compare(against=on_rows(True), fail_if="worse")["gate"] == "inconclusive"
 

@@ -117,6 +117,7 @@ def test_too_few_seeds_is_a_warning_before_any_episode_is_stored(caplog, tmp_pat
     assert stored_by_then == [False]
 
 
+@pytest.mark.slow
 def test_the_exit_code_and_junit_follow_the_verdicts(cli):
     for figures, code in (([0.01], 0), ([0.01, 0.33], 3), ([0.33, 0.9], 1)):
         tables = ",".join(f"{{arm='no-delay',controller='low-gain',success_at_least={each}}}" for each in figures)

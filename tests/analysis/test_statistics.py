@@ -40,6 +40,7 @@ def test_the_paired_interval_is_the_melding_of_its_two_betas(lost, gained, pairs
     )
 
 
+@pytest.mark.slow
 def test_the_unpaired_interval_covers_exactly_and_agrees_with_fisher():
     tables = list(itertools.product(range(9), range(14)))
     low, high = np.array([differences.unpaired_rates((a, 8), (b, 13), 0.025) for a, b in tables]).T

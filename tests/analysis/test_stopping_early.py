@@ -29,6 +29,7 @@ def test_the_known_figures():
     assert math.exp(betting.log_wealth(shares, 0.4)[-1]) == pytest.approx(wealth(shares, 0.4))
 
 
+@pytest.mark.slow
 def test_looking_after_every_seed_keeps_false_passes_rare():
     runs = np.float64(np.random.default_rng(1).random((1000, 1000)) < 0.95)
     assert np.mean([betting.decide(run, run, 0.95, 0.05).verdict == "pass" for run in runs]) == pytest.approx(
@@ -36,6 +37,7 @@ def test_looking_after_every_seed_keeps_false_passes_rare():
     )
 
 
+@pytest.mark.slow
 def test_arms_stop_when_decided_whatever_the_batches_and_a_resume(monkeypatch):
     whole = tracker("whole", seeds=10_000, require=BOTH, **NOISY)
     assert [(found["verdict"], found["decided_at"]) for found in whole.requirements] == [("pass", 74), ("fail", 2)]
@@ -55,6 +57,7 @@ def test_arms_stop_when_decided_whatever_the_batches_and_a_resume(monkeypatch):
     assert again.requirements[0]["decided_at"] == 74
 
 
+@pytest.mark.slow
 def test_whole_seeds_are_read_and_a_task_is_read_alone():
     tasks = {"near": {"start": 0.1}, "far": {"start": 1e20}}
     asked = [{"arm": "reference", "success_at_least": 0.8} | more for more in ({}, {"task": "near"}, {"task": "far"})]
@@ -64,6 +67,7 @@ def test_whole_seeds_are_read_and_a_task_is_read_alone():
     assert [found["verdict"] for found in (pooled, near, far)] == ["fail", "pass", "fail"]
 
 
+@pytest.mark.slow
 def test_a_return_is_bet_on_within_its_range():
     asked = {"arm": "reference", "return_at_least": 1.5, "return_range": [0, 3]}
     result = play(
@@ -77,6 +81,7 @@ def test_a_return_is_bet_on_within_its_range():
     assert 1.5 <= found["bounds"][0] < 2.4
 
 
+@pytest.mark.slow
 def test_a_comparison_reads_pairs_in_order_and_gates(cli):
     tracker("out", seeds=1000, require=BOTH, **NOISY)
     found = cli("compare", "out", "reference", "late", "--fail-if", "worse", "--json")
@@ -104,6 +109,7 @@ def test_a_margin_stops_early_and_searches_both_ways():
     assert situated.report(found).exists()
 
 
+@pytest.mark.slow
 def test_a_margin_says_at_once_that_its_seeds_are_too_few(cli):
     ran = cli("margin", "tracker-settle", "--set", "seeds=30", "--vary", "sensor.delay.steps", "--from", 0, "--to", 1)
     assert "needs at least 59 seeds" in " ".join(ran.err.split())

@@ -52,6 +52,7 @@ def test_tasks_that_go_alike_get_the_interval_of_their_seeds():
     assert interval == pytest.approx(list(stats.binomtest(7, 10).proportion_ci()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "asked",
     [
@@ -67,6 +68,7 @@ def test_a_requirement_of_any_measure_counts_seeds(asked):
     assert (found["verdict"], found["seeds_needed"]) == ("inconclusive", 59)
 
 
+@pytest.mark.slow
 def test_tasks_with_draws_of_their_own_keep_their_power():
     tasks = {name: {"start": 1 + place / 10} for place, name in enumerate("abcdef")}
     require = [{"arm": "reference", "success_at_least": 0.95}]
@@ -88,10 +90,12 @@ def test_three_unlucky_seeds_are_no_loss_to_blame():
     assert (answer["changes"][0]["share"], answer["smallest_failing"]) == (None, [])
 
 
+@pytest.mark.slow
 def test_a_margin_counts_seeds():
     assert situated.margin(grasping(), {"sensor.bias.offset": (0, 1)}, points=2)["passing"] == []
 
 
+@pytest.mark.slow
 def test_a_threshold_allows_for_a_whole_new_seed():
     stack = {
         "monitor": {
@@ -167,6 +171,7 @@ def unequal_trials():
     return [(policy, task, number, won) for number, (policy, task, won) in enumerate(trials)]
 
 
+@pytest.mark.slow
 def test_a_side_that_leads_on_every_task_is_better_although_it_ran_the_hard_one_more():
     found = scored(unequal_trials()).compare("reference", controller="old", versus="new")
     assert found["difference"] == pytest.approx((0.15 + 0.35 + 0.4) / 3)
@@ -230,6 +235,7 @@ def test_a_log_can_state_that_equal_seeds_share_nothing():
     assert scored(trials, independent=True).arms["interval"][0][0] == pytest.approx(0.025 ** (1 / 60))
 
 
+@pytest.mark.slow
 def test_a_log_needs_no_seeds_to_be_compared_within_tasks():
     found = scored(unequal_trials(), seed=None).compare("reference", controller="old", versus="new")
     assert (found["difference"], found["verdict"]) == (pytest.approx(0.3), "better")

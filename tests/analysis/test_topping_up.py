@@ -51,6 +51,7 @@ def chance_of_ever_passing(first_count, most):
     return chance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_count", [10, 58, 59, 124, 300])
 def test_looking_after_every_added_seed_passes_falsely_no_more_often_than_the_level(first_count):
     assert 0.02 < chance_of_ever_passing(first_count, 700) <= LEVEL
@@ -64,6 +65,7 @@ def test_later_failures_do_take_back_a_pass():
     assert not passes(np.arange(100) < 90, 59)
 
 
+@pytest.mark.slow
 def test_topping_up_as_advised_settles_it_at_least_about_four_times_in_five():
     first = np.arange(100) >= 2
     total = int(np.ceil(FixedTest(LEVEL).observations_needed(scores(first, 100)).by_topping_up))
@@ -133,6 +135,7 @@ def unlucky(seeds):
     return situated.Study(world=Steered, controller=Unlucky, success="survive", horizon=2, seeds=seeds, arms=arms)
 
 
+@pytest.mark.slow
 def test_a_comparison_that_only_the_added_seeds_tip_over_stays_undecided():
     situated.run(unlucky(20), "out")
     runs = situated.run(unlucky(40)), situated.run(unlucky(40), "out")

@@ -20,6 +20,7 @@ def process(*arguments, **options):
     return subprocess.run([sys.executable, "-m", "situated", *arguments], text=True, timeout=300, **options)
 
 
+@pytest.mark.slow
 def test_the_starter_runs_as_it_is_and_is_never_overwritten_unasked(cli):
     assert cli("init", "mine").code == 0
     ran = cli("run", "mine/study.toml", "--workers", "1", "--json")
@@ -31,6 +32,7 @@ def test_the_starter_runs_as_it_is_and_is_never_overwritten_unasked(cli):
     assert Path("mine/controller.py").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_run_show_compare_replay_and_export_agree(cli):
     assert "coordinated-mirror" in cli("run", "line").out
     assert "already holds 108 episodes" in cli("run", "line").err
@@ -74,6 +76,7 @@ def test_bad_input_exits_with_2_and_one_message(cli, arguments, words):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_errors_exit_with_4_damage_with_1_and_failures_with_0(cli, write):
     write("policy.py", "def act(reading):\n    assert reading[0] > 0, 'left of centre'\n    return 0")
     ran = cli("run", write("s.toml", STUDY), "-o", "out")
@@ -87,6 +90,7 @@ def test_errors_exit_with_4_damage_with_1_and_failures_with_0(cli, write):
     assert cli("show", "out")[:2] == (1, "")
 
 
+@pytest.mark.slow
 def test_what_user_code_prints_stays_out_of_the_json(write):
     write("policy.py", "import os\nprint('loading')\ndef act(reading):\n    os.write(1, b'from C')\n    return 0")
     ran = process("run", write("s.toml", STUDY), "--json", capture_output=True)
@@ -110,6 +114,7 @@ def test_a_long_run_shows_the_time_remaining_on_a_terminal(write):
     assert json.loads(ran.stdout)["complete"]
 
 
+@pytest.mark.slow
 def test_help_waits_for_no_heavy_library_and_show_for_no_simulator(cli):
     cli("run", "line")
     for arguments, unwanted in (
@@ -123,6 +128,7 @@ def test_help_waits_for_no_heavy_library_and_show_for_no_simulator(cli):
         assert not imported & set(unwanted)
 
 
+@pytest.mark.slow
 def test_replay_takes_a_moved_study_with_the_runs_changes(cli):
     changes = ["--set", "controller.gain=0.25", "--set", "record=episodes"]
     cli("run", "tracker", "-o", "out", *changes)

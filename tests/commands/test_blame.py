@@ -20,6 +20,7 @@ def test_on_the_line_each_mirror_alone_is_fatal_and_the_two_cancel(cli):
 FAULTS = {"sensor.delay.steps": 1, "sensor.noise.std": 0.08, "body.gain.factor": 1.3, "actuator.limit.max": 99}
 
 
+@pytest.mark.slow
 def test_the_shares_are_the_mean_over_every_order_and_their_intervals_cover():
     def values(seeds):
         subsets = [each for size in range(5) for each in itertools.combinations(FAULTS, size)]
@@ -50,6 +51,7 @@ def test_changes_that_fail_only_together_are_the_smallest_set():
     assert [each["kind"] for each in found["interactions"]] == ["compound", None, None]
 
 
+@pytest.mark.slow
 def test_beyond_eight_changes_orders_are_sampled():
     """The offsets add up, and the tracker fails once they pass 0.1: that takes the large one and any two others."""
     arm = {f"sensor.b{number}": {"kind": "bias", "offset": 0.085 if number == 0 else 0.01} for number in range(9)}
@@ -62,6 +64,7 @@ def test_beyond_eight_changes_orders_are_sampled():
     assert all("sensor.b0" in each["changes"] for each in found["smallest_failing"])
 
 
+@pytest.mark.slow
 def test_each_parameter_is_a_change_and_a_new_monitor_brings_its_operator():
     arm = {
         "body.scale": {"length": 0.1, "masscart": 1.1},
@@ -94,6 +97,7 @@ class Offset:
         return "Offset()"
 
 
+@pytest.mark.slow
 def test_objects_that_look_alike_are_different_stages_and_a_change():
     stages = [{"sensor.own": {"kind": "python", "entry": Offset(size)}} for size in (0, 1)]
     study = tracker_study(stack=stages[0], arms={"off": stages[1] | {"actuator.gain.factor": 1.1}})

@@ -48,6 +48,7 @@ def test_unstable_delays_arrive_but_never_settle(folder):
     assert settle.arms["autonomous"].gather(unstable).sum() == 0
 
 
+@pytest.mark.slow
 def test_the_demo_says_so_when_a_figure_is_not_reproduced(cli, monkeypatch, tmp_path):
     for path in demonstration.BUNDLED.glob("*.*"):
         text = path.read_text().replace("gain = 0.55", "gain = 0.3").replace("seeds = 2000", "seeds = 2")

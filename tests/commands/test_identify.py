@@ -111,6 +111,7 @@ def test_fitted_intervals_cover_the_truth(loop, repeats):
     assert np.median(intervals[:, 1, 1]) < 35
 
 
+@pytest.mark.slow
 def test_an_unstable_plant_is_fitted_under_its_controller():
     found = fitted(spring_log(0, stiffness=-20, feedback=35, count=1500), k=-20)
     assert [found[path]["value"] for path in PATHS] == pytest.approx([1.3, 24], rel=0.06)
@@ -126,6 +127,7 @@ def test_parameters_that_trade_off_are_not_told():
     assert "trades off against actuator.gain.factor" in str(found).replace("\n", " ")
 
 
+@pytest.mark.slow
 def test_a_delay_in_whole_steps():
     found = fitted(spring_log(0, delay=0.03), ["sensor.delay.steps", "body.scale.m"])
     low, high = found["sensor.delay.steps"]["interval"]
@@ -142,6 +144,7 @@ def test_the_measured_stack_can_be_used_in_a_study(cli, write):
     assert situated.run(plant_study(stack="out/stack.toml", seeds=2)).arms["error"].item() == 0
 
 
+@pytest.mark.slow
 def test_a_delay_is_set_against_a_margin_and_a_scan():
     study = plant_study(
         {"num": [8], "den": [1, 0], "dt": 0.02},
@@ -196,6 +199,7 @@ def test_a_noise_that_is_scaled_for_each_channel_gets_the_verdict_that_holds_on_
     assert situated.identify(servo_log(0), LOG, against="scan")["verdicts"][side.path] == verdict
 
 
+@pytest.mark.slow
 def test_a_spring_is_not_taken_for_a_longer_delay(margin):
     found = situated.identify(spring_log(0, mass=0.08, count=2000), LOG, against=margin)
     (spring,) = found["channels"]
@@ -204,6 +208,7 @@ def test_a_spring_is_not_taken_for_a_longer_delay(margin):
     assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
 
 
+@pytest.mark.slow
 def test_a_delay_that_changes_is_not_called_inside(margin):
     early, late = (servo_log(0, count=2000, delay=delay) for delay in (0.02, 0.09))
     found = situated.identify(pl.concat([early[:1600], late[1600:]]), LOG, against=margin)
@@ -211,6 +216,7 @@ def test_a_delay_that_changes_is_not_called_inside(margin):
     assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
 
 
+@pytest.mark.slow
 def test_a_fit_that_misses_the_motion_gets_no_verdict(margin):
     found = situated.identify(servo_log(0, count=2000).rename({"u": "y", "y": "u"}), LOG, against=margin)
     assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
@@ -222,6 +228,7 @@ def test_a_true_model_keeps_its_verdict(loop, margin):
     assert found["verdicts"]["actuator.delay.ms"] == "outside"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [0.05, -0.4])
 def test_an_encoders_offset_does_not_move_a_fit(offset):
     world = SPRING | {"dt": 0.02, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
@@ -232,13 +239,15 @@ def test_an_encoders_offset_does_not_move_a_fit(offset):
     assert "is offset from" in found["warnings"][0]
 
 
-@pytest.mark.parametrize(("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), slow(1.15, None)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), (1.15, None)])
 def test_a_world_that_is_a_little_wrong_gives_no_figure(mass, delay):
     found = situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})
     assert found["fitted"]["actuator.delay.ms"]["value"] == delay
     assert found["stack"] == {"actuator.delay.ms": delay}
 
 
+@pytest.mark.slow
 def test_a_world_with_longer_steps_than_the_logs_still_holds_the_true_lag():
     world = SPRING | {"dt": 0.05, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
     found = situated.identify(servo_log(0, noise=0.002), LOG | {"world": world}, fit=[PATHS[1], "body.set.tau"])
@@ -286,6 +295,7 @@ def test_a_sensors_delay_is_found_from_a_start_of_none(late):
     assert found["fitted"]["sensor.delay.ms"]["value"] == 100 * late
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "stack"),
     [("body.set.m", {"body.scale.m": 2}), ("body.scale.m", {}), ("body.scale.m", {"body.set.m": 600})],
@@ -296,6 +306,7 @@ def test_a_mass_is_given_as_a_multiple_of_the_margins_own(path, stack, mass_marg
     assert found["warnings"] == []
 
 
+@pytest.mark.slow
 def test_a_delay_that_only_the_fit_declares_is_kept_and_stops_the_verdict():
     study = LOG | {"world": CAR, "stack": {"actuator.bus": {"kind": "delay", "ms": 500}}}
     found = situated.identify(car_log(late=10), study, "out", against=car_margin("actuator.delay.ms", (0, 3000)))

@@ -95,6 +95,7 @@ def test_a_lag_and_a_gain_that_the_simulation_has_do_not_count_twice(simulated, 
     assert found["verdicts"] == {DELAY: "inside"}
 
 
+@pytest.mark.slow
 def test_a_slow_plant_does_not_hide_the_lag_of_its_actuator():
     plant = plant_study({"num": [150], "den": [10, 1], "dt": 0.005}, controller={"kind": "pid", "kp": 1}, horizon="6 s")
     margin = situated.margin(plant, {DELAY: (0, 200)}, "margin", step=STEP_MS)
@@ -102,23 +103,27 @@ def test_a_slow_plant_does_not_hide_the_lag_of_its_actuator():
     assert situated.identify(joint_log(75, 300), LOG, against=margin)["verdicts"] == {DELAY: "unclear"}
 
 
+@pytest.mark.slow
 def test_a_delay_that_the_simulation_has_elsewhere_does_not_count_twice(delay_margin):
     margin = delay_margin({"sensor.delay.ms": 50})
     assert margin["first_fail"] < 60
     assert situated.identify(joint_log(60, 10), LOG, against=margin)["verdicts"] == {DELAY: "inside"}
 
 
+@pytest.mark.slow
 def test_a_margin_in_noise_says_nothing_of_a_robot_with_a_delay():
     margin = situated.margin(study(), {"sensor.noise.std": (0, 0.1)}, "margin", step=0.01)
     assert margin["last_pass"] > 0.002
     assert situated.identify(joint_log(150, 10), LOG, against=margin)["verdicts"] == {"sensor.noise.std": "unclear"}
 
 
+@pytest.mark.slow
 def test_a_margin_in_nothing_that_was_measured_is_unclear():
     margin = situated.margin(study(), {"body.scale.tau": (1, 100)}, "margin", step=33)
     assert situated.identify(servo_log(0), LOG, against=margin).exit_code() == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tau", "verdict"), [(0.01, "unclear"), (0.05, "inside")])
 def test_a_fit_is_inside_only_the_margin_of_the_plant_that_it_found(tau, verdict, delay_margin):
     found = situated.identify(

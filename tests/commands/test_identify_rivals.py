@@ -54,14 +54,15 @@ def test_an_interval_holds_the_delay_and_inside_is_true(case, margin):
     assert result.settles or result.verdict != "inside"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [
-        pytest.param(Case("one sine", "operating point", "in motion", 0), marks=pytest.mark.slow),
+        Case("one sine", "operating point", "in motion", 0),
         Case("square wave", "backlash", "at rest", 0),
-        pytest.param(Case("one sine", "three lags", "at rest", 0), marks=pytest.mark.slow),
-        pytest.param(Case("steps", "wrapped angle", "in motion", 0), marks=pytest.mark.slow),
-        pytest.param(Case("teleoperation", "second order", "at rest", 0), marks=pytest.mark.slow),
+        Case("one sine", "three lags", "at rest", 0),
+        Case("steps", "wrapped angle", "in motion", 0),
+        Case("teleoperation", "second order", "at rest", 0),
     ],
     ids=lambda case: ", ".join(case[:3]),
 )
@@ -81,6 +82,7 @@ def test_a_state_that_is_only_the_time_gets_no_figure():
     assert channel(servo_log(0).with_columns(y="t"))["delay_ms"] is None
 
 
+@pytest.mark.slow
 def test_a_springs_peak_is_that_of_theory_and_no_lag_stands_in_for_it():
     answer = situated.identify(spring_log(0, count=1500), LOG)
     damping = 2 / (2 * np.sqrt(20 * 1.3))
@@ -88,6 +90,7 @@ def test_a_springs_peak_is_that_of_theory_and_no_lag_stands_in_for_it():
     assert answer["stack"]["actuator.lag.ms"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plant", "path"),
     [("speed limit", "actuator.slew.per_second"), ("backlash", "actuator.backlash.width")],
@@ -102,6 +105,7 @@ def test_a_part_that_the_fit_needs_is_in_the_stack_and_stops_an_inside(plant, pa
     assert situated.run(plant_study(stack="out/stack.toml", seeds=2)).arms["error"].item() == 0
 
 
+@pytest.mark.slow
 def test_every_lag_that_the_fit_needs_is_in_the_stack():
     case = Case("chirp", "three lags", "at rest", 0)
     robot = robot_of(case)[0]
@@ -128,6 +132,7 @@ def step_test(seconds_at_rest, lags, ambient):
 HEATER = SERVO | {"dt": 4, "parameters": {"g": 0.5, "tau": 100}}
 
 
+@pytest.mark.slow
 def test_an_ambient_level_is_not_taken_for_gain():
     fitted = situated.identify(step_test(60, (140, 1e-3), 21), LOG | {"world": HEATER}, fit=FIT[1:])["fitted"]
     assert [fitted[path]["value"] for path in FIT[1:]] == pytest.approx([0.7, 140], rel=0.02)
@@ -140,6 +145,7 @@ def test_a_dead_time_that_stands_for_a_second_lag_is_kept_and_its_interval_holds
     assert answer["fitted"][DELAY]["interval"][0] == 0
 
 
+@pytest.mark.slow
 def test_nothing_is_written_that_rests_on_a_delay_that_is_not_told():
     log = record(Case("one sine", "first order", "in motion", 0), rows=400).log
     assert situated.identify(log, LOG | {"world": SERVO}, fit=FIT)["stack"] == {DELAY: None}
@@ -153,6 +159,7 @@ def joints(names, commands):
     return pl.DataFrame({"t": logs[0]["t"], **columns})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("states", "commands", "basis"),
     [

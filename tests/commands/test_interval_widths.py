@@ -62,6 +62,7 @@ def test_the_interval_of_a_lead_is_that_of_a_paired_t_test():
     assert not on_loss.beats  # Its interval holds the margin of 1 bit.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("deviation", "confidence"), [(0.01, 0.9), (0.1, 0.7)], ids=["sure", "doubtful"])
 def test_a_predicted_rates_interval_covers_as_stated_at_the_width_of_normal_noise(deviation, confidence):
     rng = np.random.default_rng(0)
@@ -75,6 +76,7 @@ def test_a_predicted_rates_interval_covers_as_stated_at_the_width_of_normal_nois
     assert np.mean(highs - lows) == pytest.approx(normal_high - normal_low, rel=0.12)
 
 
+@pytest.mark.slow
 def test_a_fitted_value_that_differs_between_stretches_of_a_log_gets_the_jackknifes_interval():
     # For a mean of five equal stretches, the jackknife that leaves out each in turn gives Student's interval.
     gains = np.array([2.06, 1.92, 2.0, 2.08, 1.94])

@@ -28,6 +28,7 @@ def evidence(write):
     return "out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["line", "tracker", "cartpole"])
 def test_a_replay_equals_the_steps_that_would_have_been_stored(name):
     changes = {"seeds": [7, 11], "sensor.limit.max": float("inf")}
@@ -39,6 +40,7 @@ def test_a_replay_equals_the_steps_that_would_have_been_stored(name):
     assert_frame_equal(replay.steps, stored.steps(arm, seed, task=task), check_exact=True)
 
 
+@pytest.mark.slow
 def test_steps_fills_in_what_is_not_stored_in_the_order_of_results():
     keys = {
         "controllers": {"b": lambda reading: -reading, "a": lambda reading: -0.3 * reading},
@@ -59,6 +61,7 @@ def test_a_large_study_keeps_the_first_and_the_worst_episode_of_each_arm():
     assert set(kept.rows()) == {("reference", 0, 40), ("late", 0, 40), *worst["arm", "seed", "steps"].rows(), *partners}
 
 
+@pytest.mark.slow
 def test_only_a_replay_imports_what_the_evidence_names(evidence):
     result = situated.load(evidence)
     repr(result)

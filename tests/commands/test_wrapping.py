@@ -22,6 +22,7 @@ ROUGH = {
 }
 
 
+@pytest.mark.slow
 def test_a_wrapped_environment_gives_a_studys_episodes():
     result, env = cartpole(stack=ROUGH, seeds=5, horizon=500), situated.wrap(gymnasium.make("CartPole-v1"), ROUGH)
     for seed in range(5):
@@ -97,6 +98,7 @@ def test_faults_are_raised():
 DRAWN = {"sensor.delay.steps": {"uniform": [0, 3]}, "body.scale.length": {"log_uniform": [0.5, 2]}}
 
 
+@pytest.mark.slow
 def test_parameters_are_drawn_at_each_reset_and_act_as_drawn():
     env, draws = situated.wrap(gymnasium.make("CartPole-v1"), DRAWN), []
     for seed in [*range(24), 0]:

@@ -26,6 +26,7 @@ def test_the_robot_can_wait_for_its_first_chunk():
     assert commands(4, 2, 7, fill="first") == [100, 101, 102, 103, 104, 105, 502]
 
 
+@pytest.mark.slow
 def test_chunks_agree_with_a_queue_of_answers_in_flight():
     latencies = list(range(11))
     for execute in (1, 3, 8, 10):
@@ -45,6 +46,7 @@ def test_chunks_agree_with_a_queue_of_answers_in_flight():
         assert mentions(result, "runs out")
 
 
+@pytest.mark.slow
 def test_it_is_asked_only_every_so_many_steps_and_nothing_is_left_for_the_next_episode():
     class Planner:
         def reset(self):

@@ -36,6 +36,7 @@ def test_off_a_plant_a_pid_keeps_the_bits_of_the_first_release():
     assert signal(result, "command").tolist() == (-terms).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", [1, -1])
 def test_limits_stop_the_integral_winding_up(sign):
     """The target is out of reach for 5 s. A wound-up integral would then hold the command at its limit."""

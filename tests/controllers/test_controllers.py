@@ -46,6 +46,7 @@ def test_nothing_crosses_from_one_episode_into_another(controller):
     assert channel(steps, "observed") == [0, 1, 2] * 5
 
 
+@pytest.mark.slow
 def test_instances_are_reused_only_if_they_can_be_reset():
     for base, reused in ((Counter, False), (Resettable, True)):
         made = []
@@ -72,6 +73,7 @@ def test_kwargs_go_to_a_functions_calls_and_to_a_classs_constructor():
         assert channel(result.steps(), "command")[0] == -0.25
 
 
+@pytest.mark.slow
 def test_a_controller_that_reuses_its_output_array():
     out = np.zeros(1)
     result = tracker(controller=lambda reading: np.multiply(reading, -0.55, out=out), **NOISY)
@@ -132,6 +134,7 @@ class BrittleExplicitly(SmoothedExplicitly):
         return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sound", "plain", "together"),
     [

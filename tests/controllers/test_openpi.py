@@ -80,6 +80,7 @@ def text_frame(connection):
     connection.close(1011)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("misbehave", "words"),
     [
@@ -103,6 +104,7 @@ def test_a_fault_costs_only_its_own_episodes(misbehave, words):
     assert channel(result.steps("sensor.bias.offset=0.01", 0), "command")[0] == pytest.approx(-0.505)
 
 
+@pytest.mark.slow
 def test_a_server_that_stops_reading_does_not_block_the_sender():
     released = threading.Event()
     with server(lambda question, connection: released.wait(20) and None) as url:

@@ -41,6 +41,7 @@ def test_a_reading_that_is_already_an_error_is_left_as_it_is():
     assert np.allclose(states_of(run(Compared, GAINS, success=AT_A_HALF)), plain_states(Mass(), aimed_at(0.5), 200))
 
 
+@pytest.mark.slow
 def test_a_level_that_is_read_through_noise_is_held_at_the_target():
     class Tank:
         commands, dt, horizon = 1, 0.1, 300
@@ -62,6 +63,7 @@ def test_a_level_that_is_read_through_noise_is_held_at_the_target():
     assert "[1.0]" in result.to_dict()["conditions"]["setpoint"]
 
 
+@pytest.mark.slow
 def test_a_reading_in_other_units_than_the_target_needs_its_setpoint():
     class InCentimetres:
         commands, dt, horizon = 1, 0.1, 300

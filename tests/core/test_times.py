@@ -25,6 +25,7 @@ def timed_keys(time):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", [lambda n: f"{n * 50} ms", lambda n: f"{n / 20}s", lambda n: f"{n * 50_000} us"])
 def test_every_key_that_counts_steps_takes_a_time(time):
     timed, counted = plant(**timed_keys(time)), plant(**timed_keys(int))
@@ -33,6 +34,7 @@ def test_every_key_that_counts_steps_takes_a_time(time):
     assert situated.verify(timed, rerun=1, study=plant_study(**timed_keys(time)))
 
 
+@pytest.mark.slow
 def test_a_swept_time_keeps_its_spelling_and_lies_on_a_numeric_axis(tmp_path):
     result = plant(folder=tmp_path, sweep={"sensor.delay.steps": ["1 s", "50 ms"]})
     assert result.arms["arm"].to_list()[1:] == ["sensor.delay.steps=1 s", "sensor.delay.steps=50 ms"]

@@ -129,6 +129,7 @@ def plain_episode(stack, seed, rule):
     return {"outcome": outcome, "end": end, "steps": len(rows), **counts}, rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule", [{"kind": "final"}, {"kind": "arrive"}, {"kind": "settle", "steps": 4}], ids=lambda rule: rule["kind"]
 )

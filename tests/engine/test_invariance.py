@@ -34,6 +34,7 @@ def random_arms(rng, count):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_record_is_the_same_alone_in_any_batch_and_in_any_order(compiled):
     rng = random.Random(1)
@@ -51,12 +52,14 @@ def test_a_record_is_the_same_alone_in_any_batch_and_in_any_order(compiled):
     assert_frame_equal(stored_facts(alone).filter(arm="arm-4"), facts.filter(arm="arm-4", seed=2), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_record_is_the_same_in_wide_batches_and_across_chunks():
     keys = {"stack": {"sensor.noise.std": 0.05}, "success": {"kind": "arrive", "tolerance": 0.05}, "record": "episodes"}
     keys |= {"seeds": 700, "sweep": {"sensor.delay.steps": range(11)}}
     assert_frame_equal(stored_facts(tracker(**keys)), stored_facts(tracker(lanes=333, **keys)), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_record_does_not_depend_on_whether_steps_are_kept_or_the_controller_is_batched():
     keys = {"arms": random_arms(random.Random(2), 3), "horizon": 40}
     facts = stored_facts(cartpole(record="steps", **keys))
@@ -90,6 +93,7 @@ def assert_every_arm_equals_the_reference(result, ignoring=()):
             assert_frame_equal(arm.drop("arm"), reference, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_stage_at_zero_strength_changes_nothing():
     """The windows take turns, so that each kind and each slot meets all three."""
     windows = itertools.cycle([{}, {"start": 0}, {"start": 2, "stop": 5}])
@@ -166,6 +170,7 @@ def test_recorded_noise_has_the_declared_spread():
     assert draws.std() == pytest.approx(0.25, rel=0.02)
 
 
+@pytest.mark.slow
 def test_arms_that_differ_only_in_values_share_one_batch():
     sizes = []
 

@@ -29,6 +29,7 @@ def test_a_cart_pole(compiled):
     assert_unmixed(situated.Study(world={"kind": "gymnasium", "id": "CartPole-v1", "compiled": compiled}, **CART))
 
 
+@pytest.mark.slow
 def test_a_plant():
     arms = {
         "heavy": {"body.scale.m": 2},

@@ -13,6 +13,7 @@ import situated
 from situated.analysis.repeats import follows_its_order
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", [random.random, np.random.rand], ids=["random", "numpy"])
 def test_global_generators_are_seeded_for_each_episode(draw):
     def jittery(reading):
@@ -26,6 +27,7 @@ def test_global_generators_are_seeded_for_each_episode(draw):
     assert one.arms["basis"].to_list() == ["sampled", "sampled"]
 
 
+@pytest.mark.slow
 def test_a_controller_that_draws_is_not_run_once_and_called_exact():
     result = tracker(controller=lambda reading: -reading * (random.random() < 0.5), horizon=1)
     (arm,) = result.arms.to_dicts()
@@ -91,6 +93,7 @@ def test_a_factory_that_hands_out_one_environment_still_gives_the_right_episodes
     assert mentions(shared, "one at a time")
 
 
+@pytest.mark.slow
 def test_a_batch_dependent_controller_is_reported_and_replays_in_its_own_batch():
     def rounds_by_batch(readings):
         return -0.5 * readings + 1e-12 * len(readings)
@@ -104,6 +107,7 @@ def test_a_batch_dependent_controller_is_reported_and_replays_in_its_own_batch()
     assert last["command"] == result.episodes.filter(**episode)["last_command"].item().to_list()
 
 
+@pytest.mark.slow
 def test_memory_in_a_global_that_matters_only_late_is_found_and_the_study_run_again():
     memory = {"pushes": 0}
 
@@ -124,6 +128,7 @@ def test_memory_in_a_global_that_matters_only_late_is_found_and_the_study_run_ag
     assert mentions(result, "one at a time")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("from_step", [0, 60])
 def test_a_batched_controller_that_mixes_episodes_gets_the_results_of_each_alone(from_step):
     class FollowsTheFirstRow:
@@ -140,6 +145,7 @@ def test_a_batched_controller_that_mixes_episodes_gets_the_results_of_each_alone
     assert mentions(result, "one at a time")
 
 
+@pytest.mark.slow
 def test_wear_that_is_carried_between_episodes_gets_no_interval():
     uses = itertools.count()
     result = tracker(controller=lambda reading: -reading / (2 + next(uses) / 100), horizon=5, seeds=40)
@@ -198,6 +204,7 @@ def test_a_rarely_felt_generator_of_its_own_is_never_called_exact():
     assert result.arms.select("episodes", "basis").row(0) == (100, "sampled")
 
 
+@pytest.mark.slow
 def test_draws_that_only_a_later_arm_makes_still_get_many_seeds():
     def act(reading):
         return random.random() if reading[0] > 5 else 0.0

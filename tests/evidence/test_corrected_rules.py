@@ -40,6 +40,7 @@ def test_records_that_were_made_wrongly_pass_no_requirement(cli):
     assert "OUTDATED" in shown.out
 
 
+@pytest.mark.slow
 def test_a_stored_answer_is_kept_and_marked_as_outdated(cli):
     shown = cli("show", "truncated-scan", "--json")
     assert shown.json["answer"]["faults"]["sensor-delay"]["last_pass"] == 1000

@@ -20,6 +20,7 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_frozen_sample_of_format_1_opens_whole():
     result = situated.load(FROZEN)
     assert result.episodes.select("arm", "outcome", "steps", "nuisance_alarms").rows() == [
@@ -157,6 +158,7 @@ def test_temporary_evidence_lasts_as_long_as_its_result():
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_the_loops_memory_is_bounded_by_a_chunk():
     def peak(seeds):
         tracemalloc.start()

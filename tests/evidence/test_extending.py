@@ -8,6 +8,7 @@ from situated.evidence import writer
 NOISY = {"stack": {"sensor.noise.std": 0.1}, "horizon": 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [(3, 7), ({"start": 2, "count": 2}, 7), ([1, 5], 7), (2, [0, 1, 9]), ([4], [2, 4, 6]), (3, 3)],
@@ -44,6 +45,7 @@ def test_taking_anything_away_is_another_study(change, words):
     assert (situated.load("out").folder / "ledger.jsonl").read_bytes() == ledger
 
 
+@pytest.mark.slow
 def test_a_run_that_outgrows_keeping_all_steps_stores_each_step_once():
     keys = {"stack": {"sensor.noise.std": 0.1}, "horizon": 400}
     tracker("out", seeds=2, **keys)
@@ -64,6 +66,7 @@ def test_an_extension_that_stops_between_its_two_writes_leaves_the_old_evidence(
     assert tracker("out", seeds=5, **NOISY).episodes.equals(tracker(seeds=5, **NOISY).episodes)
 
 
+@pytest.mark.slow
 def test_an_episode_that_depends_on_its_batch_replays_in_the_batch_that_ran_it():
     keys = {"controller": batched(lambda x: -0.5 * x + 1e-9 * len(x)), "record": "episodes"} | NOISY
     tracker("out", seeds=3, **keys)

@@ -119,6 +119,7 @@ def test_identify_leaves_a_users_file_even_when_it_overwrites(name, recording, w
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_identify_sets_an_edited_stack_aside_only_when_it_overwrites(recording):
     for _ in range(2):
         situated.identify(RECORDING, LOG, "found")

@@ -68,6 +68,7 @@ def test_a_scored_folder_has_nothing_of_a_calibration():
     assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes", "steps"}
 
 
+@pytest.mark.slow
 def test_a_users_files_outlast_an_overwrite_wherever_they_lie(scanned, write):
     Path("out/report.html").unlink()
     names = ("report.html", "episodes/notes.txt", "steps/mine.parquet", "confirmation/notes.txt")
@@ -94,11 +95,13 @@ def test_a_budget_that_the_study_names_is_not_overwritten(scanned):
     assert snapshot("out") == before
 
 
+@pytest.mark.slow
 def test_a_scan_can_be_repeated_once_its_study_names_its_budget():
     first = scan()
     assert scan(arms={"budget": "out/budget.toml"})["budget"] == first["budget"]
 
 
+@pytest.mark.slow
 def test_a_side_folder_that_is_scored_again_is_not_overwritten(scanned):
     with pytest.raises(situated.InputError, match="read by this very command"):
         situated.score("out/confirmation", None, "out", overwrite=True)
@@ -146,6 +149,7 @@ def test_an_overwrite_that_is_killed_shows_no_old_answer_and_is_finished_by_the_
     assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes", "steps"}
 
 
+@pytest.mark.slow
 def test_a_scan_resumes_after_an_interrupted_overwrite(scanned, hooks):
     def interrupt():
         if not Path("out/budget.toml").exists() and '"holds"' in Path("out/ledger.jsonl").read_text():
@@ -160,6 +164,7 @@ def test_a_scan_resumes_after_an_interrupted_overwrite(scanned, hooks):
     assert resumed["faults"] == unbroken["faults"]
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused_at_every_moment_of_a_scan(hooks):
     tried, refused = set(), set()
 

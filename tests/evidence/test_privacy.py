@@ -85,6 +85,7 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_run_and_all_that_is_made_from_it_is_public(study):
     result = situated.run(study, "sent/run")
     send("sent/run")
@@ -95,6 +96,7 @@ def test_a_run_and_all_that_is_made_from_it_is_public(study):
     assert leaks("sent") == []
 
 
+@pytest.mark.slow
 def test_keys_that_are_no_secrets_stay(study):
     situated.run(study, "out")
     kwargs = json.loads(Path("out/manifest.json").read_text())["study"]["controllers"]["controller"]["kwargs"]
@@ -106,6 +108,7 @@ def test_keys_that_are_no_secrets_stay(study):
     }
 
 
+@pytest.mark.slow
 def test_episodes_run_again_on_the_spot(study):
     recorded = stored_facts(situated.run(study, "out"))
     assert situated.verify("out", rerun=1)["rerun"]["identical"] == 32
@@ -114,6 +117,7 @@ def test_episodes_run_again_on_the_spot(study):
     assert situated.verify("out", rerun=1)
 
 
+@pytest.mark.slow
 def test_after_a_move_the_study_is_asked_for_and_then_serves(study):
     situated.run(study, "out")
     moved = Path(shutil.copytree(study.parent, "moved")).absolute() / "study.toml"
@@ -133,6 +137,7 @@ def test_a_project_moves_as_a_whole(write):
     assert situated.verify("two/runs/out", rerun=1)
 
 
+@pytest.mark.slow
 def test_a_secret_from_set_is_not_taken_from_the_file(study):
     changes = {"controller.kwargs.token": "made-up-willow"}
     situated.run(study, "out", set=changes)
@@ -141,12 +146,14 @@ def test_a_secret_from_set_is_not_taken_from_the_file(study):
     assert situated.replay("out", study=situated.Study.load(study, changes)).source == "rerun"
 
 
+@pytest.mark.slow
 def test_a_run_is_extended_after_its_secret_was_changed(study):
     situated.run(study, "out")
     edit(study, "made-up-walnut", "made-up-willow")
     assert situated.run(study, "out", set={"seeds": 10}).episodes.height == 40
 
 
+@pytest.mark.slow
 def test_a_secret_that_changes_the_episodes_is_refused(study):
     situated.run(study, "out")
     edit(study, "made-up-walnut", "made-up-alder")
@@ -154,12 +161,14 @@ def test_a_secret_that_changes_the_episodes_is_refused(study):
         situated.run(study, "out", set={"seeds": 10})
 
 
+@pytest.mark.slow
 def test_a_file_of_the_same_name_in_another_folder_is_another_study(study, write):
     situated.run(study, "out")
     with pytest.raises(situated.InputError, match="another study"):
         situated.run(study, "out", set={"controller.kwargs.gain": str(write("other/gain.txt", "0.4"))})
 
 
+@pytest.mark.slow
 def test_a_comparison_tells_apart_stacks_that_differ_only_in_a_hidden_folder(study, write):
     def run_with(file):
         return situated.run(study, set={"sensor.link.url": str(write(file, "")), "arms": {}})
@@ -169,6 +178,7 @@ def test_a_comparison_tells_apart_stacks_that_differ_only_in_a_hidden_folder(stu
     assert "another stack" in str(first.compare("reference", against=other)["warnings"])
 
 
+@pytest.mark.slow
 def test_a_file_that_holds_a_secret_has_no_hash(study, write):
     write(study.parent / "token.txt", "made-up-walnut")
     situated.run(study, "out", set={"controller.files": ["token.txt"]})
@@ -190,6 +200,7 @@ def test_a_scan_is_public_and_its_budget_serves_as_an_arm(study, cli, monkeypatc
         situated.Study(world="tracker", controller=abs, success="final", stack=budget)
 
 
+@pytest.mark.slow
 def test_a_calibration_whose_arms_are_named_by_tokens_runs_again(study):
     grid = {"sensor.link.url": ["https://host.invalid/a?token=made-up-hazel"], "sensor.noise.std": [0.02]}
     situated.calibrate(study, 0.2, "sent", set={"grid": grid, "monitor.kind": "innovation"}, workers=0)
@@ -207,6 +218,7 @@ def test_a_log_is_public_where_its_cells_name_paths(study, write):
     assert "/data/x" in Path("sent/manifest.json").read_text()
 
 
+@pytest.mark.slow
 def test_pages_name_no_folder_outside_the_working_directory(study, monkeypatch):
     first, second = (situated.run(study, study.parent / name / "out").folder for name in "ab")
     Path("here/sent").mkdir(parents=True)
@@ -238,26 +250,31 @@ def older(study, monkeypatch):
     run_as_before(situated.Study.load(study, {"grid": grid}), monkeypatch)
 
 
+@pytest.mark.slow
 def test_what_is_made_from_older_evidence_is_public(older):
     send("old")
     assert leaks("sent") == []
 
 
+@pytest.mark.slow
 def test_older_evidence_says_that_it_holds_a_secret(older):
     assert any("holds a secret" in warning for warning in situated.verify("old")["warnings"])
 
 
+@pytest.mark.slow
 def test_older_evidence_with_secrets_runs_again(older, study):
     study.unlink()
     assert situated.verify("old", rerun=1)["rerun"]["identical"] == 40
 
 
+@pytest.mark.slow
 def test_older_evidence_that_was_scored_again_runs_again(older, study):
     edit(study, "[controller]", 'grid.sensor.link.url = ["https://host.invalid/a?token=made-up-hazel"]\n[controller]')
     situated.score("old", None, "again", set={"success.tolerance": 0.2})
     assert situated.replay("again").source == "rerun"
 
 
+@pytest.mark.slow
 def test_the_errors_of_older_evidence_stay_hidden_once_it_is_extended(study, write, monkeypatch):
     write("rig.py", "def act(reading): raise OSError(__file__)")
     plain = situated.Study(world="tracker", controller={"kind": "python", "entry": "rig.py:act"}, success="final")
@@ -268,6 +285,7 @@ def test_the_errors_of_older_evidence_stay_hidden_once_it_is_extended(study, wri
     assert leaks("sent") == []
 
 
+@pytest.mark.slow
 def test_older_evidence_with_secrets_is_not_added_to(older, study):
     with pytest.raises(situated.InputError, match="an earlier release stored a secret"):
         situated.run(study, "old", set={"seeds": 10})

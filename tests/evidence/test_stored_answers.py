@@ -62,6 +62,7 @@ def add_one(table, path):
     table[last] += 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "sides"), [("margin", ["confirmation"]), ("blame", []), ("calibrate", ["held-out"])]
 )
@@ -157,6 +158,7 @@ def test_a_changed_monitor_file_is_named(stored):
     assert "monitor.toml is not the monitor" in situated.verify("out")["problems"][0]
 
 
+@pytest.mark.slow
 def test_a_changed_report_is_named_and_can_be_written_anew():
     situated.report(tracker("out", stack={"sensor.noise.std": 0.2}, seeds=30))
     page = Path("out/report.html")

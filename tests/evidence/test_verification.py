@@ -174,6 +174,7 @@ def test_rounding_on_another_platform_is_told_from_a_mismatch(monkeypatch):
     assert not situated.verify("out", rerun=1)
 
 
+@pytest.mark.slow
 def test_only_a_rerun_imports_what_the_evidence_names_and_says_so(write, cli):
     write("here/own.py", "open('imported', 'a').close()\ndef act(x):\n    return -x / 2")
     write(
@@ -192,6 +193,7 @@ def test_only_a_rerun_imports_what_the_evidence_names_and_says_so(write, cli):
     assert (ran.code, "imports and runs" in ran.err, "Reproduced" in ran.out) == (0, True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

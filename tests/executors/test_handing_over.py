@@ -35,6 +35,7 @@ def assert_as_in_one_process(study, **options):
     assert stored_facts(situated.run(study, **options)).equals(stored_facts(situated.run(study, workers=0)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("can_travel", [True, False])
 def test_a_long_run_goes_on_in_workers_if_its_objects_can(can_travel, tmp_path):
     held = None if can_travel else threading.Lock()
@@ -47,6 +48,7 @@ def test_a_long_run_goes_on_in_workers_if_its_objects_can(can_travel, tmp_path):
     assert len(list(tmp_path.glob("*.seen"))) == (3 if can_travel else 1)
 
 
+@pytest.mark.slow
 def test_a_value_that_the_script_set_in_its_own_module_travels(write, monkeypatch, tmp_path):
     write("tuned_policy.py", "GAIN = 0.0\ndef act(x):\n    return -GAIN * x")
     monkeypatch.syspath_prepend(tmp_path)
@@ -63,12 +65,14 @@ def test_a_library_that_the_script_changed_keeps_the_run_in_one_process(monkeypa
     assert_as_in_one_process(situated.Study(**PENDULUM, **SMALL))
 
 
+@pytest.mark.slow
 def test_a_worker_refuses_an_id_that_the_script_registered_again(monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "Pendulum-v1", replace(gymnasium.spec("Pendulum-v1"), kwargs={"g": 2.0}))
     with pytest.raises(situated.InputError, match="registration is not what it was"):
         situated.run(situated.Study(**PENDULUM, **SMALL), workers=1)
 
 
+@pytest.mark.slow
 def test_a_file_that_is_edited_during_the_run_does_not_reach_the_records(write, monkeypatch):
     source, start = write("policy.py", "def act(x):\n    return -0.5 * x"), automatic.Workers
     study = tracker_study(controller={"kind": "python", "entry": "policy.py:act"}, **SMALL)

@@ -28,6 +28,7 @@ def is_read_rightly(result):
     return episode["outcome"] == "failure" and episode["metrics.area"] == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "per_second"),
     [
@@ -42,6 +43,7 @@ def test_the_unit_in_a_columns_name_is_used(column, per_second):
     assert is_read_rightly(scored(SECONDS * per_second, column))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("per_second", [1, 1e3, 1e6, 1e9])
 def test_the_unit_of_times_since_1970_is_told_by_their_size(per_second):
     assert is_read_rightly(scored((1.7e9 + SECONDS) * per_second))
@@ -67,6 +69,7 @@ def test_a_unit_that_is_in_doubt_is_refused(times, column, keys):
         scored(times, column, **keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", [2**23, 200])
 @pytest.mark.parametrize(
     ("unit", "per_second", "span", "start"),
@@ -78,16 +81,19 @@ def test_a_clock_that_wraps_goes_on(monkeypatch, piece, unit, per_second, span, 
     assert is_read_rightly(result)
 
 
+@pytest.mark.slow
 def test_times_of_day_cross_midnight():
     clock = (86_395 + SECONDS) % 86_400
     assert is_read_rightly(scored([f"{int(at // 3600)}:{int(at // 60 % 60):02}:{at % 60:05.2f}" for at in clock]))
 
 
+@pytest.mark.slow
 def test_a_recording_whose_clock_wraps_can_be_split():
     result = scored((60_000 + 1000 * SECONDS).round() % 2**16, "ms", split={"every": "5 s"})
     assert result.episodes["outcome"].to_list() == ["autonomous", "failure"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [{}, {"max_gap": 1000}])
 @pytest.mark.parametrize("back", [1.507, 8.0, 108.0])
 def test_a_clock_that_is_reset_leaves_its_trial_unscored(back, keys):
@@ -96,6 +102,7 @@ def test_a_clock_that_is_reset_leaves_its_trial_unscored(back, keys):
     assert mentions(result, "clock that goes back", "row 427")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "order",
     [np.r_[250:500, 0:250], np.r_[499:-1:-1], np.r_[0:100, 101:500, 100], np.random.default_rng(0).permutation(500)],
@@ -104,6 +111,7 @@ def test_rows_that_are_only_out_of_order_are_sorted(order):
     assert is_read_rightly(scored(SECONDS[order], states=STATES[order]))
 
 
+@pytest.mark.slow
 def test_a_delay_is_measured_on_each_side_of_a_reset():
     pl.concat([servo_log(0), servo_log(1).with_columns(pl.col("t") + 0.007)]).write_csv(log := Path("log.csv"))
     (channel,) = situated.identify(log, {"log": {"time": "t", "command": "u", "state": "y"}})["channels"]

@@ -21,6 +21,7 @@ def outcomes(result):
     return result.episodes["outcome"].to_list()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [{"intervened": None}, {}])
 def test_scoring_again_does_not_forget_that_help_is_unknown(keys):
     first = scored("ep,t,x,h / A,0,1, / A,1,0.5, / A,2,0.08,", **keys)
@@ -34,6 +35,7 @@ def test_scoring_again_keeps_the_errors_that_the_log_gave():
     assert outcomes(situated.score(first, set={"success.tolerance": 0.04})) == ["failure", "autonomous"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])
 def test_what_is_unscored_stays_so_through_an_export(ending):
     first = scored("ep,t,x,h / A,0,1,0 / A,1,1,0 / A,9,0,0 / B,0,1, / B,1,0, / C,0,1,0 / C,1,0,0")
@@ -48,6 +50,7 @@ def test_an_exported_sample_is_not_taken_for_the_run():
         situated.score("steps.parquet", {"log": {}, "success": FINAL})
 
 
+@pytest.mark.slow
 def test_a_blank_before_arrival_is_not_hidden_by_help_after_it():
     rows = "ep,t,x,h / A,0,1, / A,1,.5, / A,2,0.01,0 / A,3,0.3,1 / A,4,0.01,0"
     again = situated.score(first := scored(rows), {"success": ARRIVE})

@@ -91,11 +91,13 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_gives_the_clean_files_result(form):
     assert scored(SAVED[form]).episodes.equals(scored(CLEAN).episodes)
 
 
+@pytest.mark.slow
 def test_other_formats_many_files_and_small_batches_change_nothing(monkeypatch):
     clean, rows, study = scored(CLEAN).episodes, pl.read_csv(CLEAN.encode()), {"log": LOG, "success": FINAL}
     for module in (delimited, json_rows, parquet):
@@ -117,6 +119,7 @@ def test_other_formats_many_files_and_small_batches_change_nothing(monkeypatch):
     assert situated.score("logs", study | {"log": by_file}).episodes.equals(clean)
 
 
+@pytest.mark.slow
 def test_success_is_not_autonomous_unless_the_log_or_the_study_says_that_nobody_helped():
     assert outcomes(scored(CLEAN, intervened=None))[:3] == ["unscored", "unscored", "failure"]
     assert outcomes(scored(CLEAN, intervened=None, unattended=True))[:3] == ["autonomous", "autonomous", "failure"]
@@ -283,6 +286,7 @@ def test_a_declared_decimal_mark_settles_it():
     assert [scored(text, decimal=mark).episodes["final_error"].item() for mark in ",."] == [1.25, 1250]
 
 
+@pytest.mark.slow
 def test_a_bad_log_leaves_earlier_evidence_and_another_needs_overwrite(write, cli):
     write(
         "s.toml",

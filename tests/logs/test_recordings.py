@@ -33,6 +33,7 @@ def latest(at):
     return max(time for time in GOAL_TIMES if time <= at + 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_topic_gives_its_latest_message_by_stamp(name):
     result = scored(
@@ -46,6 +47,7 @@ def test_each_topic_gives_its_latest_message_by_stamp(name):
     assert (outcomes(result), result.warnings) == (["autonomous"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 def test_inspect_gives_rates_and_a_table_that_runs(name, cli):
     found = situated.inspect(record(name, MESSAGES[:100] + MESSAGES[110:], lambda topic: 0.025))
@@ -58,11 +60,13 @@ def test_inspect_gives_rates_and_a_table_that_runs(name, cli):
     assert outcomes(situated.score(name, tomllib.loads(table) | {"success": FINAL})) == ["autonomous"]
 
 
+@pytest.mark.slow
 def test_the_time_of_receipt_can_be_asked_for():
     result = scored(record("json.mcap", MESSAGES, {"/odom": 0, "/goal": 0.1}.get), clock="receipt")
     assert channel(result.steps(), "target") == [latest(at - 0.1) for at in TIMES[11:]]
 
 
+@pytest.mark.slow
 def test_a_stale_value_is_a_gap_unless_its_topic_is_latched():
     log = record("json.mcap", MESSAGES[:-10])
     stale = scored(log)
@@ -118,6 +122,7 @@ def test_a_recording_that_was_cut_off_is_unscored_or_refused(name, share):
     assert outcomes(result) == ["unscored"] or len(states) == 299
 
 
+@pytest.mark.slow
 def test_entries_are_picked_by_name_where_their_order_changes():
     store, name = get_typestore(Stores.LATEST), "sensor_msgs/msg/JointState"
     with rosbag2.Writer("bag", version=9) as writer:
@@ -135,6 +140,7 @@ def test_entries_are_picked_by_name_where_their_order_changes():
         scored("bag", state=["/joints.position[0]"], target=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("split", "steps"),
     [({"every": "1 s"}, [99] * 3), ({"on": "/mode.point.x"}, [49, 99, 99]), ({"while": "/mode.point.x"}, [49, 99])],
@@ -155,6 +161,7 @@ def followed(**keys):
     return situated.identify(log, {"log": {"state": "/odom.point.x", "command": "/cmd.point.x"}})
 
 
+@pytest.mark.slow
 def test_a_clock_that_runs_ahead_widens_a_delays_interval():
     found = followed(ahead=0.03, latency={"/odom": -0.03, "/cmd": 0.0}.get)
     low, high = found["channels"][0]["intervals"]["delay_ms"]
@@ -164,6 +171,7 @@ def test_a_clock_that_runs_ahead_widens_a_delays_interval():
     assert "30 ms before its stamps" in situated.inspect("one.bag")["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_command_keeps_its_own_times_when_a_delay_is_measured():
     (found,) = followed()["channels"]
     assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((33, 50), abs=0.3)
@@ -181,6 +189,7 @@ def joints_bag(states, commands, folder="bag"):
     return {"state": ["/states.position"], "command": ["/commands.position"], "target": ["/commands.position"]}
 
 
+@pytest.mark.slow
 def test_joints_are_paired_by_name_whatever_their_order():
     steps = scored("bag", **joints_bag(["hip", "knee", "ankle"], ["ankle", "hip", "knee"])).steps()
     assert steps["command"].to_list() == steps["state"].to_list()
@@ -192,12 +201,14 @@ def test_lists_of_partly_the_same_joints_are_refused():
         scored("bag", **joints_bag(["hip", "knee"], ["knee", "toe"]))
 
 
+@pytest.mark.slow
 def test_every_bag_takes_the_first_ones_order():
     keys = joints_bag(["hip", "knee"], ["hip", "knee"], "first")
     joints_bag(["knee", "hip"], ["knee", "hip"], "second")
     assert scored(["first", "second"], **keys).steps().filter(step=0)["state"].to_list() == [[3, 4]] * 2
 
 
+@pytest.mark.slow
 def test_joints_that_are_picked_by_name_are_paired_with_a_whole_list():
     keys = joints_bag(["hip", "knee"], ["hip", "knee"])
     picks = ["/states.position[knee]", "/states.position[hip]"]
@@ -206,6 +217,7 @@ def test_joints_that_are_picked_by_name_are_paired_with_a_whole_list():
         scored("bag", **keys | {"target": picks})
 
 
+@pytest.mark.slow
 def test_a_trajectorys_points_go_by_its_joint_names():
     def said(name, /, **fields):
         return [(name, tick / 10, json.dumps(fields).encode()) for tick in range(20)]
@@ -222,18 +234,21 @@ def with_help(flags, rows=TIMES, **keys):
     return scored(log, target=0, unattended=False, intervened="/help.point.x", **keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "stop", "helped"), [(1003, 1006, 1), (1003, 1016, 1), (1003, 1026, 2), (0, 0, 0)])
 def test_a_takeover_between_two_rows_is_not_lost(first, stop, helped):
     ticks = np.arange(3000)
     assert with_help((first <= ticks) & (ticks < stop)).episodes["helped_steps"].item() == helped
 
 
+@pytest.mark.slow
 def test_states_that_stop_before_the_other_topics_leave_the_end_unknown():
     result = with_help(np.zeros(6000))
     assert outcomes(result) == ["unscored"]
     assert mentions(result, "/odom stops 3.01 s")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "outcome"), [(9000, "autonomous"), (4000, "unscored")])
 def test_a_takeover_after_the_states_have_stopped_leaves_no_success(first, outcome):
     assert outcomes(with_help(np.arange(6000) > first, complete=True)) == [outcome]
@@ -360,6 +375,7 @@ def simulated_at_twice_real_time(*, has_clock):
     return {"state": "/odom.point.x", "command": "/cmd.data"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "delay"), [({}, 30), ({"clock": "receipt"}, 30), ({"clock": "wall"}, 15)])
 def test_a_simulators_clock_times_the_messages_that_have_no_stamp(keys, delay):
     layout = simulated_at_twice_real_time(has_clock=True) | keys
@@ -380,6 +396,7 @@ def test_inspect_tells_of_a_clock_that_was_reset():
     assert "as if a clock was reset" in situated.inspect("reset.mcap")["warnings"][0]
 
 
+@pytest.mark.slow
 def test_one_command_may_serve_two_states():
     followed()
     layout = {"state": ["/odom.point.x", "/odom.point.y"], "command": ["/cmd.point.x"] * 2}

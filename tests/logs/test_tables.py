@@ -39,6 +39,7 @@ def workbook(**sheets):
     return "log.xlsx"
 
 
+@pytest.mark.slow
 def test_a_spreadsheet_with_titles_notes_and_other_sheets():
     rows = [["Bench 2"], [], ROWS.columns, *ROWS.rows()[:3], [], *ROWS.rows()[3:]]
     assert errors(workbook(notes=[["by", "whom"]], data=rows)) == [1.25e-11, 0.8]
@@ -46,6 +47,7 @@ def test_a_spreadsheet_with_titles_notes_and_other_sheets():
         scored(workbook(data=[*rows[:7], ["b", 0.0, "lost"]]))
 
 
+@pytest.mark.slow
 def test_sheets_that_all_fit_must_be_chosen_among():
     log = workbook(**{name: [["t", "x"], *ROWS.filter(trial=name).drop("trial").rows()] for name in "ab"})
     assert (errors(log, episode="$sheet"), errors(log, episode=None, sheet="b")) == ([1.25e-11, 0.8], [0.8])
@@ -53,6 +55,7 @@ def test_sheets_that_all_fit_must_be_chosen_among():
         scored(log, episode=None)
 
 
+@pytest.mark.slow
 def test_a_table_without_a_header_has_letters():
     ROWS.write_csv("bare.csv", include_header=False)
     np.savetxt("numpy.txt", ROWS.filter(trial="b").drop("trial").to_numpy(), header="t x")
@@ -86,6 +89,7 @@ def test_a_field_is_found_at_any_depth(form):
     assert errors("log", state="a.b[0].q[1]") == [1.25e-11, 0.8]
 
 
+@pytest.mark.slow
 def test_a_lerobot_data_set_knows_its_own_episodes_and_times(write):
     write("set/meta/info.json", '{"total_frames": 9}')
     Path("set/data/chunk-000").mkdir(parents=True)
@@ -168,6 +172,7 @@ def test_settling_goes_by_time_whatever_the_rate():
     assert mentions(result, "another rate")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [None, {"on": "mode"}, {"while": "mode"}, {"every": "0.7 s"}])
 def test_the_size_of_the_pieces_that_are_read_changes_nothing(split, monkeypatch):
     draw = np.random.default_rng(0)
@@ -212,6 +217,7 @@ def test_a_spreadsheet_whose_times_are_durations():
 UNEVEN_TIMES = np.cumsum([0.01] * 60 + [0.1] * 40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "truth"),
     [

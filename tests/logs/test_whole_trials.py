@@ -39,6 +39,7 @@ def write_trials(**ends):
         trial(name, 30, end).drop("trial").write_csv(f"logs/{name}.csv")
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_file_is_counted_once():
     write_trials(a=0, b=1)
     Path("logs/a (1).csv").write_bytes(Path("logs/a.csv").read_bytes())
@@ -51,12 +52,14 @@ def test_a_link_to_a_file_is_counted_once():
     assert outcomes(scored("logs")) == {"a": "autonomous"}
 
 
+@pytest.mark.slow
 def test_a_copy_in_another_form_is_unscored():
     write_trials(a=0)
     pl.read_csv("logs/a.csv").write_parquet("logs/b.parquet")
     assert outcomes(scored("logs")) == {"a": "autonomous", "b": "unscored"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("repeats", "second"), [(False, "unscored"), (True, "failure")])
 def test_plain_files_that_are_alike_may_be_two_trials(write, repeats, second):
     for name in "ab":
@@ -64,11 +67,13 @@ def test_plain_files_that_are_alike_may_be_two_trials(write, repeats, second):
     assert outcomes(scored("logs", repeats=repeats)) == {"a": "failure", "b": second}
 
 
+@pytest.mark.slow
 def test_trials_in_which_nothing_moves_are_no_copies():
     rows = pl.concat(trial(name, 30).with_columns(x=1.0) for name in "ab")
     assert outcomes(scored(rows)) == {"a": "failure", "b": "failure"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "text"), [("b.csv", "t,x,fell\n"), ("b.csv", ""), ("b.jsonl", "")])
 @pytest.mark.parametrize("keys", [{}, {"state": None, "next_state": "x"}, {"split": {"every": 30}}])
 def test_a_trial_that_crashed_before_its_first_row_stays_in_the_count(write, name, text, keys):
@@ -92,6 +97,7 @@ def test_a_trial_without_rows_takes_no_other_trials_seed(write):
     assert scored("logs", seed="seed").episodes.select("seed", "outcome").rows() == [(0, "autonomous"), (1, "unscored")]
 
 
+@pytest.mark.slow
 def test_a_trial_without_rows_is_not_lost_through_an_export(write):
     write_trials(a=0)
     write("logs/b.csv", "")
@@ -145,6 +151,7 @@ def test_one_row_may_be_declared_a_trials_last():
     assert outcomes(scored(rows, complete=True)) == {"a": "autonomous", "b": "failure"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("complete", "outcome"), [(False, "unscored"), (True, "autonomous")])
 def test_a_trial_does_not_survive_by_being_short(complete, outcome):
     fall = trial("c", 10).with_columns(fell=pl.col("t") == 9)
@@ -152,6 +159,7 @@ def test_a_trial_does_not_survive_by_being_short(complete, outcome):
     assert outcomes(result) == {"a": "autonomous", "b": outcome, "c": "failure"}
 
 
+@pytest.mark.slow
 def test_a_short_trial_among_those_of_one_length_has_no_metrics():
     rows = pl.concat([*(trial(name, 50) for name in "abcd"), trial("e", 20)])
     result = scored(rows, {"kind": "limits", "limits": {"worst": {"max": 1}}}, {"metrics": {"worst": {"kind": "max"}}})
@@ -159,6 +167,7 @@ def test_a_short_trial_among_those_of_one_length_has_no_metrics():
     assert result.episodes["metrics.worst"].is_null().to_list() == [False] * 4 + [True]
 
 
+@pytest.mark.slow
 def test_a_short_trial_does_not_succeed_when_it_is_scored_again():
     first = scored(pl.concat([*(trial(name, 50) for name in "abc"), trial("d", 20, end=0.08)]))
     assert outcomes(first)["d"] == "failure"

@@ -33,6 +33,7 @@ def test_too_few_episodes_are_refused_with_the_number_needed(share, fewest, tmp_
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_threshold_is_the_order_statistic_of_undisturbed_scores_and_is_checked_on_other_seeds():
     stack = NOISY | {"monitor.threshold": 0.01, "environment.push": {"start": 9, "size": 2}}
     found = situated.calibrate(
@@ -58,6 +59,7 @@ def test_the_threshold_is_the_order_statistic_of_undisturbed_scores_and_is_check
     assert "environment.push was left out" in found["warnings"][0]
 
 
+@pytest.mark.slow
 def test_each_point_of_the_curve_is_what_a_run_with_that_threshold_gives():
     keys = {"arms": {"pushed": {"environment.push": {"start": 35, "size": 0.6}}}, "twins": True}
     found = situated.calibrate(tracker_study(stack=NOISY, seeds=60, **keys), 0.05)
@@ -71,6 +73,7 @@ def test_each_point_of_the_curve_is_what_a_run_with_that_threshold_gives():
         assert run.arms.select(columns).row(1) == tuple(point[key] for key in columns)
 
 
+@pytest.mark.slow
 def test_the_fit_recovers_a_linear_world_on_seeds_of_its_own_and_the_file_loads(cli, write):
     write(
         "s.toml",
@@ -113,6 +116,7 @@ def test_an_arm_that_loads_a_file_keeps_nothing_of_the_references_monitor(write)
     assert tracker(stack=stack, arms=arms).arms["alarms"].to_list() == [4, 0, 1]
 
 
+@pytest.mark.slow
 def test_the_innovation_monitor_catches_smaller_pushes_and_cusum_a_drift_that_both_miss():
     arms = {
         "push": {"environment.push": {"size": 0.4, "start": {"uniform": [10, 30]}}},

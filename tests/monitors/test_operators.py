@@ -87,6 +87,7 @@ def plain_episode(arm, noise, watched=True):
     }
 
 
+@pytest.mark.slow
 def test_every_count_equals_the_plain_loops_and_the_counts_add_up():
     rng = random.Random(5)
     arms = {f"arm-{number}": random_arm(rng) for number in range(120)}
@@ -141,6 +142,7 @@ def test_nuisances_per_hour_count_the_time_that_was_run():
     assert result.arms.select("nuisance_per_episode", "nuisance_per_hour").row(0) == (1, pytest.approx(100))
 
 
+@pytest.mark.slow
 def test_a_disturbance_can_start_at_a_seeded_step_which_all_arms_share():
     start = {"uniform": [2, 6]}
     arms = {"frozen": {"sensor.bias": False, "sensor.fault": {"kind": "stuck", "start": start, "duration": 3}}}
@@ -213,6 +215,7 @@ class Total:
         return state + readings[:, 0], state + readings[:, 0]
 
 
+@pytest.mark.slow
 def test_an_own_monitor_can_keep_state_and_may_not_give_nan():
     assert clock(stack={"monitor": {"kind": "python", "entry": Total, "threshold": 99}}, horizon=4).steps()[
         "score"

@@ -117,6 +117,7 @@ ANSWERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ANSWERS)
 def test_the_terminal_and_the_page_open_with_the_same_sentences(kind):
     answer = ANSWERS[kind]()
@@ -128,6 +129,7 @@ def test_the_terminal_and_the_page_open_with_the_same_sentences(kind):
         assert meaning in text_of(page) or not re.search(rf" {word}(e?s)?[ ,]", text_of(page))
 
 
+@pytest.mark.slow
 def test_each_side_of_a_comparison_is_told_by_its_own_run():
     def run(dt, steps):
         world = {"kind": "plant", "dt": dt, "num": [1], "den": [1, 1], "target": 1}
@@ -158,6 +160,7 @@ def test_a_long_grid_name_keeps_its_words_on_a_page():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["margin", "blame", "scan", "calibration"])
 def test_a_folder_shows_its_answer(kind, cli):
     answer, shown = ANSWERS[kind](), cli("show", "out")
@@ -168,6 +171,7 @@ def test_a_folder_shows_its_answer(kind, cli):
     assert {"arms", "answer", "command"} <= cli("show", "out", "--json").json.keys()
 
 
+@pytest.mark.slow
 def test_a_monitors_threshold_response_and_rescues_are_told():
     result = situated.run("cartpole-monitor", set={"seeds": 10})
     said, arms = text_of(situated.report(result, "page.html"), "the-answer"), result.arms
@@ -196,6 +200,7 @@ def test_a_logs_page_names_the_gap_the_blank_and_the_assisted_success(write):
     assert "Record every step" in said
 
 
+@pytest.mark.slow
 def test_a_page_for_one_controller(cli):
     cli("run", "tracker-gains", "--set", "seeds=5", "-o", "out", "--no-report")
     assert cli("report", "out", "--controller", "low-gain").code == 0
@@ -241,6 +246,7 @@ def test_a_killed_commands_page_says_how_to_finish_it(command, cli, write):
     assert set(situated.load("out").arms["autonomous"].head(2)) == {90}
 
 
+@pytest.mark.slow
 def test_a_folder_is_not_run_as_something_else(cli):
     ANSWERS["margin"]()
     assert "belongs to `situated margin`" in flat(cli("run", "out").err)

@@ -12,6 +12,7 @@ import situated
 NOISY = {"stack": {"sensor.noise.std": 0.05}}
 
 
+@pytest.mark.slow
 def test_a_report_never_outlives_its_records(cli):
     assert cli("run", "tracker-settle", "--set", "seeds=5", "-o", "out").code == 0
     assert "all 5 episodes" in Path("out/report.html").read_text()
@@ -28,6 +29,7 @@ def test_a_report_is_not_written_over_the_records(cli):
     assert Path("out/manifest.json").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_page_of_many_arms_says_what_it_left_out():
     result = tracker(sweep={"actuator.gain.factor": [each / 100 for each in range(400)]})
     with pytest.raises(situated.InputError, match="Name a file"):
@@ -50,6 +52,7 @@ def test_a_heat_map_has_each_arms_rate_in_its_cell():
     assert len(set(rates.values())) > 2
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_tables_with_names_as_text_and_figures():
     study = tracker_study(arms={"<b>late": {"sensor.delay.steps": 3, "actuator.gain.factor": 1.5}})
     for answer in (situated.run(study), situated.blame(study, "<b>late")):
@@ -79,6 +82,7 @@ def test_unscored_episodes_are_not_shown_as_failures():
     assert (set(figures[1].data[0].y), {cell for row in figures[2].data[0].z for cell in row}) == ({None}, {None})
 
 
+@pytest.mark.slow
 def test_the_answer_tells_a_grid_from_a_sweep_and_leaves_out_no_kind_of_arm():
     sweep = {"sensor.delay.steps": [1, 4], "actuator.limit": [{"min": -0.001, "max": 0.001}]}
     factors = [each / 100 for each in range(1, 46)]
@@ -95,6 +99,7 @@ def test_the_answer_tells_a_grid_from_a_sweep_and_leaves_out_no_kind_of_arm():
     assert list(curve.x) == factors
 
 
+@pytest.mark.slow
 def test_blame_names_no_culprit_where_nothing_is_lost():
     study = tracker_study(arms={"both": {"sensor.delay.steps": 4, "actuator.gain.factor": 0.3}})
     found = situated.blame(study, "both", "out")
@@ -102,6 +107,7 @@ def test_blame_names_no_culprit_where_nothing_is_lost():
     assert "no loss to share out" in answer_of(found)
 
 
+@pytest.mark.slow
 def test_a_map_counts_what_it_could_not_judge():
     ends = {"sensor.delay.steps": (0, 1), "actuator.gain.factor": (0.5, 1)}
     found = situated.margin(
@@ -110,6 +116,7 @@ def test_a_map_counts_what_it_could_not_judge():
     assert "and actuator gain, 0 pass, 0 fail and 4 are undecided" in answer_of(found)
 
 
+@pytest.mark.slow
 def test_a_report_that_cannot_be_written_does_not_cost_the_answer(cli):
     cli("run", "line", "-o", "out", "--no-report")
     Path("out/report.html").mkdir()

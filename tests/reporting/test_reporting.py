@@ -40,6 +40,7 @@ def test_no_figure_or_name_is_cut_to_fit_any_width(cli, monkeypatch):
             assert arm["arm"] in shown
 
 
+@pytest.mark.slow
 def test_every_report_states_its_conditions_and_its_limits():
     result = cartpole(arms={"late": {"sensor.delay.steps": 5, "actuator.delay": {"steps": 1, "fill": 1}}})
     for report in (result, result.compare(), result.compare("reference", "late"), situated.replay(result, "late")):
@@ -56,6 +57,7 @@ def test_every_report_states_its_conditions_and_its_limits():
             assert condition in text
 
 
+@pytest.mark.slow
 def test_a_sweep_is_put_in_words_without_assuming_that_more_is_worse():
     result = line(stack={"goal.gain.factor": 1}, sweep={"goal.gain.factor": [2, -1, 0]})
     assert result.to_dict()["sweeps"] == [
@@ -66,6 +68,7 @@ def test_a_sweep_is_put_in_words_without_assuming_that_more_is_worse():
     )
 
 
+@pytest.mark.slow
 def test_thousands_of_arms_are_summarised():
     result = tracker(
         grid={"sensor.gain.factor": [n / 10 for n in range(50)], "sensor.delay.steps": range(40)}, record="episodes"

@@ -53,6 +53,7 @@ def test_a_truncated_arm_has_no_mean_return():
     assert run(LEAVES_ITS_ARENA, arms=LATE).arms["mean_return"].to_list() == [-200, None]
 
 
+@pytest.mark.slow
 def test_a_scan_passes_no_delay_at_which_a_plain_loop_leaves_the_arena():
     def lasts(late):
         return len(plain_states(LEAVES_ITS_ARENA(), spring, 200, sense=lambda seen: seen[max(0, len(seen) - 1 - late)]))
@@ -63,6 +64,7 @@ def test_a_scan_passes_no_delay_at_which_a_plain_loop_leaves_the_arena():
     assert (fault["last_pass"], fault["first_fail"]) == (20 * (edge - 1), 20 * edge)
 
 
+@pytest.mark.slow
 def test_scoring_again_can_say_what_a_truncation_means():
     result = situated.run(study_of(LEAVES_ITS_ARENA, arms=LATE), "out")
     assert mentions(result, "could not be scored", "success.truncation")
@@ -72,6 +74,7 @@ def test_scoring_again_can_say_what_a_truncation_means():
     assert situated.verify("again")
 
 
+@pytest.mark.slow
 def test_exported_steps_of_a_truncated_episode_do_not_pass_for_a_whole_one():
     situated.export(run(LEAVES_ITS_ARENA, arms=LATE), "steps.jsonl", steps=True)
     scored = situated.score("steps.jsonl", {"log": {}, "success": {"kind": "survive"}})
@@ -90,6 +93,7 @@ def test_survive_with_a_limit_can_fail_anywhere():
     assert plant(**keys).arms["failure"].item() == 1
 
 
+@pytest.mark.slow
 def test_an_environment_whose_step_never_ends_an_episode_passes_no_requirement():
     required = [{"arm": "reference", "success_at_least": 0.9}]
     (requirement,) = run(Clock, lambda _: 0.0, horizon=3, require=required).requirements

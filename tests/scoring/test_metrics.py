@@ -63,6 +63,7 @@ def values(episodes, row=0):
     return list(episodes.select("^metrics\\..*$").row(row))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_every_kind_is_its_definition_in_the_loop_and_when_scored_again(seed):
     signals = ["error", "output", "goal", "state", "command", "applied"]
@@ -92,6 +93,7 @@ def score_log(rows, metrics, success=None, **log):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_logs_episodes_of_any_lengths_get_the_same_definitions(seed):
     draw = np.random.default_rng(seed)
@@ -194,6 +196,7 @@ def test_a_function_gets_its_window_and_its_faults_cost_only_their_episodes():
     assert again.episodes.equals(result.episodes)
 
 
+@pytest.mark.slow
 def test_without_steps_a_limit_can_change_and_a_new_metric_is_unscored():
     result = plant(metrics={"over": {"kind": "overshoot"}}, record="episodes")
     value = result.episodes["metrics.over"][0]
@@ -264,6 +267,7 @@ def test_bad_input_names_its_cause(keys, words):
         plant(**keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strides", [[0.01, 0.01, 0.016], [1 / 60], [0.005]])
 def test_a_logs_metrics_follow_its_own_clock(strides):
     """The second trial is even, and sets the usual period."""

@@ -41,6 +41,7 @@ def test_an_outcome_under_another_rule_is_that_of_a_run_under_it_or_else_unscore
             assert situated.verify(again)["problems"] == [], (old, new)
 
 
+@pytest.mark.slow
 def test_facts_that_one_scoring_inferred_do_not_mislead_the_next():
     runs = [tracker(success=rule, record="episodes", **KEYS) for rule in RULES[:6]]
     for path in [(0, 4, 5), (4, 5, 4), (5, 4, 5), (0, 2, 2), (0, 3, 2), (2, 4, 2)]:
@@ -51,6 +52,7 @@ def test_facts_that_one_scoring_inferred_do_not_mislead_the_next():
         assert result.episodes["outcome"].filter(sure).equals(runs[path[-1]].episodes["outcome"].filter(sure)), path
 
 
+@pytest.mark.slow
 def test_an_arrival_says_nothing_about_staying(cli):
     cli("run", "tracker-arrive", "--set", "seeds=20", "-o", "out")
     ran = cli("score", "out", "--set", "success={kind='final', tolerance=0.05}", "-o", "again", "--json")
@@ -65,6 +67,7 @@ def test_an_arrival_says_nothing_about_staying(cli):
     )
 
 
+@pytest.mark.slow
 def test_other_channels_returns_and_requirements_can_be_asked_afterwards():
     rule = {"kind": "final", "tolerance": 0.02, "channels": ["x"], "target": 0}
     study = {"success": rule, "require": {"arm": "reference", "success_at_least": 0.99}}

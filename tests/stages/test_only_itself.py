@@ -38,6 +38,7 @@ def test_a_fill_of_zero_can_still_be_asked_for():
     assert np.array_equal(states_of(result), plain_states(HOVERING(), hover, 30, late=4, fill=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("thrust", [(0, 20), (-20, 20)])
 def test_a_scan_finds_one_delay_margin_at_the_sensor_and_the_actuator_of_a_hovering_craft(thrust):
     make = partial(HOVERING, thrust=thrust)
@@ -46,6 +47,7 @@ def test_a_scan_finds_one_delay_margin_at_the_sensor_and_the_actuator_of_a_hover
     assert [fault["first_fail"] for fault in faults.values()] == [20 * edge] * 2
 
 
+@pytest.mark.slow
 def test_a_scan_keeps_zero_where_the_world_rests_under_it():
     assert situated.scan(study_of(Mass), only="actuator-delay")["faults"]["actuator-delay"]["with"] == {}
 

@@ -61,6 +61,7 @@ def test_successive_draws_are_independent():
     assert stats.kstest(rows[:, 1], "uniform").pvalue > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slot", ["sensor", "actuator"])
 def test_a_stage_that_raises_costs_only_its_own_episodes(slot):
     def fussy(x):
@@ -120,6 +121,7 @@ class Cart:
         return np.column_stack([position, speed]), -np.abs(position), np.abs(position) > 0.55
 
 
+@pytest.mark.slow
 def test_an_own_world_agrees_with_a_plain_loop_under_a_stack():
     stack = {"sensor.delay.ms": 200, "environment.push": {"start": 3, "size": 0.1, "channels": [1]}}
     result = tracker(world=Cart, success="survive", stack=stack, sweep={"world.kwargs.mass": [3.0]}, seeds=30)
@@ -153,6 +155,7 @@ def test_a_misshapen_world_is_refused_before_the_run(change, words):
         tracker(world=type("Odd", (Cart,), change), success="survive")
 
 
+@pytest.mark.slow
 def test_sound_code_passes_the_conformance_checks():
     check_stage(hiss, std=0.1)
     check_stage(Slew, channels=1, most=0.1)
@@ -187,6 +190,7 @@ def test_faulty_stages_fail_them(stage, words):
         check_stage(stage)
 
 
+@pytest.mark.slow
 def test_a_faulty_world_and_controller_fail_them():
     with pytest.raises(AssertionError, match="each row alone"):
         check_world(type("Mixing", (Cart,), {"start": lambda self, batch: np.full((batch.size, 2), batch.size / 99)}))

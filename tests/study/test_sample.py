@@ -14,6 +14,7 @@ DISTRIBUTIONS = {
 }
 
 
+@pytest.mark.slow
 def test_values_follow_their_distributions_independently():
     arms = tracker(sample={"count": 2000, **DISTRIBUTIONS}, horizon=1).arms[1:]
     offset, factor = arms["sensor.bias.offset"], np.log10(arms["sensor.gain.factor"].to_numpy())
@@ -56,6 +57,7 @@ def test_the_recorded_world_seed_gives_the_start_and_the_episode_replays():
     assert result.steps("sample-1", 2)["observed"][0].to_list() == start.tolist()
 
 
+@pytest.mark.slow
 def test_a_file_samples_resumes_and_takes_set(cli, write):
     write(
         "s.toml",

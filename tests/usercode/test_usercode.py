@@ -111,6 +111,7 @@ def test_a_notebook_function_is_fingerprinted_with_its_globals():
     assert object_hash(cell["act"]) != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", [POLICY, "def act(reading):\n    import helper\n    return -helper.GAIN * reading"])
 def test_two_controllers_in_one_study_each_get_their_own_helper(write, policy):
     for folder, gain in (("v1", 0.25), ("v2", 0.75)):

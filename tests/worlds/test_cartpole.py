@@ -25,6 +25,7 @@ def test_start_draws_are_numpys():
     assert np.array_equal(draw_first_uniforms(np.array(seeds), 5), expected)
 
 
+@pytest.mark.slow
 def test_the_port_equals_a_plain_gymnasium_loop_on_1200_episodes_to_the_last_bit():
     seeds = {0: range(20), 3: range(30), 4: range(350), 5: range(400), 7: range(10**9, 10**9 + 400)}
     env, ends = gymnasium.make("CartPole-v1"), set()
@@ -47,6 +48,7 @@ def test_the_port_equals_a_plain_gymnasium_loop_on_1200_episodes_to_the_last_bit
     assert ends == {"terminated", "horizon"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kwargs", [{}, {"sutton_barto_reward": True, "max_episode_steps": 200}])
 def test_the_port_equals_gymnasium_under_noise_pushes_aborts_and_runs_off_the_track(kwargs):
     arms = {
@@ -88,6 +90,7 @@ def test_unknown_kwargs_run_gymnasiums_own():
     assert "compiled" not in ran(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "world", ["CartPole-v1", OWN, lambda: gymnasium.make("CartPole-v1")], ids=["port", "own", "factory"]
 )
@@ -96,6 +99,7 @@ def test_a_longer_horizon_lifts_the_time_limit(world, horizon, steps):
     assert cartpole(world=world, horizon=horizon, seeds=1).episodes.select("steps", "end").row(0) == (steps, "horizon")
 
 
+@pytest.mark.slow
 def test_the_ports_sines_and_cosines_are_the_c_librarys():
     draw = np.random.default_rng(0)
     angles = np.concatenate(

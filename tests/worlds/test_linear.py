@@ -32,6 +32,7 @@ def test_a_continuous_system_agrees_with_an_ode_solver_under_held_commands():
     assert result.episodes["final_error"].item() == pytest.approx(np.abs(C @ x - PLANT["target"]).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gain", [0.2, 0.3, 0.5, 0.8])
 def test_a_delayed_integrator_settles_exactly_where_theory_says_it_is_stable(gain):
     world = {"kind": "linear", "a": 1, "b": 1, "c": 1, "continuous": False, "start": 1}

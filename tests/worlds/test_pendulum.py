@@ -3,6 +3,7 @@ from polars.testing import assert_frame_equal
 from support import clock, stored_facts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kwargs", [{}, {"g": 3.7}])
 def test_the_port_equals_gymnasium_to_the_last_bit(kwargs):
     arms = {

@@ -56,6 +56,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_equals_a_plain_loop_with_a_fine_delay_a_change_of_mass_and_a_load(form):
     stack = {
@@ -92,6 +93,7 @@ def test_a_parameter_of_the_output_acts():
     assert result.episodes["metrics.x"].to_list() == pytest.approx([1, 1], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_a_record_is_the_same_alone_and_in_a_batch(form):
     keys = {"stack": {"sensor.noise.std": 0.1}, "grid": {"body.scale.m": [1, 0.01], "actuator.delay.ms": [10, 35]}}
@@ -102,6 +104,7 @@ def test_a_record_is_the_same_alone_and_in_a_batch(form):
     assert stored_facts(runs[0]).equals(stored_facts(runs[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_a_stiff_plant_is_right_in_any_unit(unit):
     def motor(state, volts):
@@ -113,6 +116,7 @@ def test_a_stiff_plant_is_right_in_any_unit(unit):
     assert ours == pytest.approx(theirs, rel=1e-6, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("derivative", "outcome", "words"),
     [
@@ -127,6 +131,7 @@ def test_what_cannot_be_solved_gives_no_number(derivative, outcome, words):
     assert words in report["why"]
 
 
+@pytest.mark.slow
 def test_sensors_act_on_the_output_and_goal_stages_on_the_target():
     arms = {"sensor": {"sensor.gain.factor": 1.25}, "goal": {"goal.gain.factor": 1.25}}
     result = plant(arms=arms, horizon="40 s")

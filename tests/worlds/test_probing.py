@@ -55,6 +55,7 @@ def test_memory_is_spent_on_lanes_while_it_buys_speed(megabytes, seconds, lanes)
     assert choose_lane_count(Footprint(int(megabytes * 2**20), seconds)) == lanes
 
 
+@pytest.mark.slow
 def test_few_heavy_environments_live_at_once():
     alive, counts = weakref.WeakSet(), []
 

@@ -60,6 +60,7 @@ def test_wrap_leaves_statistics_to_go_on_learning():
     assert env.update_running_mean
 
 
+@pytest.mark.slow
 def test_two_stages_that_would_share_their_draws_are_refused():
     def shaken():
         return situated.wrap(Mass(), {"sensor.noise.std": 0.001})

@@ -39,11 +39,13 @@ def test_a_rows_info_is_that_of_its_own_last_step(mode):
     assert episodes["steps"].to_list() == [1, 2, 3] * 2
 
 
+@pytest.mark.slow
 def test_the_period_and_the_time_limit_are_those_of_its_rows():
     result = cartpole(world=lambda: SyncVectorEnv([POLE] * 3), horizon="11 s", stack={"sensor.delay.ms": 20})
     assert result.episodes["steps"].to_list() == [550] * 3
 
 
+@pytest.mark.slow
 def test_rows_that_take_no_seed_are_found_out(cli):
     world = partial(gymnasium.make_vec, "CartPole-v1", 8, vectorization_mode="vector_entry_point")
     study = situated.Study(
@@ -107,6 +109,7 @@ NEAR = {"kind": "final", "target": 0, "tolerance": 0.1}
 SAYS_NEAR = {"kind": "info", "key": "near"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_declared", [True, False])
 @pytest.mark.parametrize(
     ("gives", "success", "horizon", "outcome"),
