@@ -39,9 +39,9 @@ def test_a_walking_robots_delay_and_stiffness():
 
     start = np.concatenate([model.key_qpos[0] if model.nkey else model.qpos0, np.zeros(model.nv)])
     start[7:19] = POSE
-    _, states = plain_loop(model, start, 25, late)
+    _, states = plain_loop(model, start, 100, late)
     noisy = np.vstack([start, states[:-1]]) + np.random.default_rng(0).normal(0, 3e-4, states.shape)
-    log = pl.DataFrame({"t": 0.02 * np.arange(25), "u": np.array(sent), "y": noisy})
+    log = pl.DataFrame({"t": 0.02 * np.arange(100), "u": np.array(sent), "y": noisy})
     world = {
         "kind": "mujoco",
         "model": str(QUADRUPED / "scene.xml"),
