@@ -14,6 +14,8 @@ _ALL_DIGITS = 10
 """As many digits as an arm's name has."""
 _LEAST_SHARE = 1e-6
 """The least share of a continuous range that is told apart from its start."""
+_WIDEST_GAP = 0.01
+"""A sharp edge is narrowed to this share of the margin."""
 _ROUNDING = 1e-9
 """Lets a distance that is a whole number of steps, but for rounding, reach the last of them."""
 
@@ -75,6 +77,10 @@ class Span:
     def finest(self) -> float:
         """The least distance from the start that is worth trying."""
         return self.step or _LEAST_SHARE * self.length
+
+    def resolve(self, margin: float) -> float:
+        """Give the width to which the gap at an edge is narrowed, if the edge is about that far from the start."""
+        return max(_WIDEST_GAP * margin, self.finest)
 
     def arm(self, value: float) -> str:
         """Give the name of its arm at a value."""

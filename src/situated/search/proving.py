@@ -54,6 +54,13 @@ def prove_failure(search: LineSearch) -> Inquiry[None]:
         nearest = distance + (span.step or 0) / 2
 
 
+def prove_value(search: LineSearch, aim: Aim, value: float, share_of_level: float = _SHARE_OF_LEVEL) -> Inquiry[bool]:
+    """Make an attempt at a value that something other than the model has chosen, and say whether it shows its aim."""
+    test = search.standard.choose_test(aim, share_of_level * search.level_left(aim))
+    attempts = yield from _attempt(search, value, {aim: test}, search.standard.effort.cap)
+    return attempts[aim].verdict == aim
+
+
 def _choose_failure(search: LineSearch, test: RateTest, chance: float, nearest: float) -> tuple[float, int] | None:
     """Choose a value at least `nearest` from the start, and the most seeds to give it. None means that all may pass."""
     effort = search.standard.effort
@@ -69,10 +76,10 @@ def _choose_failure(search: LineSearch, test: RateTest, chance: float, nearest: 
     return None
 
 
-def prove_pass(search: LineSearch) -> Inquiry[None]:
-    """Show the furthest pass that the seeds allow. Each attempt that fails informs the next, which steps back."""
+def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
+    """Show the furthest pass `within` a distance that the seeds allow. After a miss, the next attempt steps back."""
     span = search.span
-    furthest = min(search.reach, search.distance_shown("fail") - span.finest)
+    furthest = min(within, search.reach, search.distance_shown("fail") - span.finest)
     for chance, retreat in zip(_PASS_CHANCES, _RETREATS, strict=True):
         test = search.standard.choose_test("pass", _SHARE_OF_LEVEL * search.level_left("pass"))
         distance = _find_crossing(search, "pass", test, chance, search.standard.effort.cap)

@@ -30,6 +30,8 @@ class Look:
     """Whether nothing is random, and every seed went the same way."""
     counted: Floats
     """For each seed, the share of its tasks that were scored as successes, even if they never met their fault."""
+    stride: int = 1
+    """How many observations in a row come from one seed. It is 1 unless the tasks were unfolded."""
 
     def __len__(self) -> int:
         return len(self.low)

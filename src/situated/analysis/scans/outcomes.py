@@ -37,6 +37,8 @@ class Outcomes:
     """Its drawn values, by path."""
     may_replay: bool = False
     """Whether the code does not repeat, so that its episodes may be a replay and no sample."""
+    stride: int = 1
+    """How many of its columns in a row come from one seed. It is 1 unless the tasks were unfolded."""
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -61,6 +63,7 @@ class Outcomes:
             traces=self.traces,
             is_exact=bool(are_seeds_alike and not self.is_random.any()),
             counted=self.won.mean(axis=0),
+            stride=self.stride,
         )
 
 
@@ -74,5 +77,13 @@ def join_outcomes(parts: Sequence[Outcomes]) -> Outcomes:
         seeds=np.concatenate([part.seeds for part in parts]),
         drawn={path: np.hstack([part.drawn[path] for part in parts]) for path in parts[0].drawn},
         may_replay=parts[0].may_replay,
+        stride=parts[0].stride,
         **arrays,
     )
+
+
+def unfold_tasks(outcomes: Outcomes) -> Outcomes:
+    """Make each episode an observation of its own, seed by seed. The tasks of a seed must be independent."""
+    tasks = len(outcomes.won)
+    arrays = {name: getattr(outcomes, name).T.reshape(1, -1) for name in _BY_EPISODE}
+    return Outcomes(seeds=outcomes.seeds.repeat(tasks), may_replay=outcomes.may_replay, stride=tasks, **arrays)

@@ -57,7 +57,7 @@ class SequentialTest(_RateTest):
     kind: Literal["sequential"] = "sequential"
 
     def _decide_sample(self, look: Look) -> Verdict:
-        return betting.decide(look.low, look.high, self.figure, self.level).verdict
+        return betting.decide(look.low, look.high, self.figure, self.level, look.stride).verdict
 
 
 @dataclass(frozen=True, kw_only=True)

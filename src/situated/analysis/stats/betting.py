@@ -78,7 +78,7 @@ def describe_bets(outcomes: Floats, figure: float, level: float) -> tuple[Floats
     return np.nan_to_num(gains, nan=-np.inf, neginf=-np.inf), -math.log(level) - _LOG_WEIGHTS
 
 
-def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
+def decide(low: Floats, high: Floats, figure: float, level: float, stride: int = 1) -> Stop:
     """Read outcomes in order until they show whether the mean is at least the figure.
 
     Args:
@@ -86,11 +86,13 @@ def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
         high: The most that each outcome may be.
         figure: The mean that is asked for.
         level: The chance of a false pass, and also that of a false failure.
+        stride: It decides only after each group of so many outcomes. Those of a group must be independent, and may
+            have different means, since a product of payoffs is largest on average where the means are equal.
     """
     threshold = -math.log(level)
     passes = log_wealth(low, figure) >= threshold
     fails = log_wealth(1 - high, 1 - figure) >= threshold
-    is_decided = passes | fails
+    is_decided = (passes | fails) & (np.arange(1, len(low) + 1) % stride == 0)
     if not is_decided.any():
         return Stop("inconclusive", len(low))
     first = int(is_decided.argmax())
