@@ -18,6 +18,8 @@ from situated.search.standard import Standard
 R = TypeVar("R")
 
 _GAP_DECIMALS = 12
+_SHORT_OF_FAILURE = 0.99
+"""A value at this share of a failure's distance is still short of it once it has been rounded."""
 
 
 class Ask(NamedTuple):
@@ -139,17 +141,23 @@ class LineSearch:
             return self.span.distance(value)
         return 0 if aim == "pass" else float("inf")
 
+    def distance_short_of_failure(self) -> float:
+        """Give the furthest distance that is short of every failure that has been shown."""
+        failed = self.distance_shown("fail")
+        return min(failed - self.span.finest, _SHORT_OF_FAILURE * failed)
+
     def estimate_distance(self) -> float:
         """Estimate how far from the start the figure is just met. It may be beyond the range."""
         passed = self.distance_shown("pass")
         if self.is_exact:
             return passed
         distance = self.model.find_level() * self.span.length
+        if not self.span.step and distance < self.span.finest:  # The edge may be anywhere below what the model covers.
+            return passed
         if missed := self._list_missed_distances(passed, distance):
             # No curve fits a failure rate that stays just above the figure, so the attempts that met one say more.
             distance = (passed + min(missed)) / 2
-        before_failure = self.distance_shown("fail") - (self.span.step or 0)
-        return max(passed, min(distance, before_failure))
+        return max(passed, min(distance, self.distance_short_of_failure()))
 
     def _list_missed_distances(self, near: float, far: float) -> list[float]:
         """List the distances between two at which an attempt at a pass fell short of the figure."""

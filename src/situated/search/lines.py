@@ -16,6 +16,8 @@ _LEAST_SHARE = 1e-6
 """The least share of a continuous range that is told apart from its start."""
 _WIDEST_GAP = 0.01
 """A sharp edge is narrowed to this share of the margin."""
+_LEAST_NAMED_SHARE = 1e-9
+"""A value that differs from the start by a smaller share of that may have the same name."""
 _ROUNDING = 1e-9
 """Lets a distance that is a whole number of steps, but for rounding, reach the last of them."""
 
@@ -43,17 +45,25 @@ class Span:
         """Give the value at about that distance from the start, and within the range.
 
         The distance is rounded to `digits` significant digits, or to as many as an arm's name has if that is None, or
-        else down to a whole number of steps.
+        else down to a whole number of steps. No two values have the same name.
         """
         sign = 1 if self.last > self.first else -1
         if self.step:
             steps = math.floor(max(0.0, min(distance, self.length)) / self.step * (1 + _ROUNDING))
-            value = round_time(self.first + sign * self.step * steps)
+            value = round_time(self.first + sign * self.step * steps) if steps else self.first
             return int(value) if value == int(value) else value
-        if distance >= self.length:
-            return self.last
         rounded = float(f"{max(0.0, distance):.{digits or _ALL_DIGITS}g}")
-        return float(f"{self.first + sign * rounded:.12g}")  # The sum has rounding of its own.
+        if max(distance, rounded) >= self.length:
+            return self.last
+        return self._round_as_named(self.first + sign * rounded)
+
+    def _round_as_named(self, value: float) -> float:
+        """Round a value to the digits of an arm's name, or give the end of the range that has that name."""
+        digits = f"{value:.{_ALL_DIGITS}g}"
+        for end in (self.first, self.last):
+            if f"{end:.{_ALL_DIGITS}g}" == digits:
+                return end
+        return float(digits)
 
     def nearest(self, distance: float) -> float:
         """Give the value that is nearest to that distance from the start, other than the start itself."""
@@ -65,8 +75,11 @@ class Span:
         """Give the first value that is at least that far from the start, even if it is beyond the range."""
         if self.step:
             distance = self.step * math.ceil(distance / self.step * (1 - _ROUNDING))
+        if distance <= self.length * (1 + _ROUNDING):
+            return self.at(distance, digits=None)
         further = replace(self, last=self.first + math.copysign(2 * distance, self.last - self.first))
-        return further.at(distance, digits=None)
+        value = further.at(distance, digits=None)
+        return value if self.step else self._round_as_named(value)
 
     @property
     def end(self) -> float:
@@ -76,7 +89,7 @@ class Span:
     @property
     def finest(self) -> float:
         """The least distance from the start that is worth trying."""
-        return self.step or _LEAST_SHARE * self.length
+        return self.step or max(_LEAST_SHARE * self.length, _LEAST_NAMED_SHARE * abs(self.first))
 
     def resolve(self, margin: float) -> float:
         """Give the width to which the gap at an edge is narrowed, if the edge is about that far from the start."""

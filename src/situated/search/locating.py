@@ -101,6 +101,8 @@ def locate_falls(search: LineSearch, upright_rate: float) -> Inquiry[float | Non
 
     `upright_rate` is the share of the reference's episodes that do not fall.
     """
+    if upright_rate <= 1 / 2:
+        return search.span.first
     model = FailureModel(Criterion(at_least=1 - _TOLERATED_FALLS), upright_rate, _TOLERATED_FALLS)
     observed = 0
     for narrowings in range(_FALL_NARROWINGS + 1):
@@ -113,7 +115,9 @@ def locate_falls(search: LineSearch, upright_rate: float) -> Inquiry[float | Non
             break
         values = [search.span.nearest(model.find_middle(third) * search.span.length) for third in _THIRDS]
         yield from search.look(values, search.standard.effort.halving_seeds)
-    share = model.find_level(MIDDLE)
+    # The model counts only the falls of episodes that would have stayed upright without the fault.
+    share = model.find_level(max(0, 1 - 1 / 2 / upright_rate / (1 - _TOLERATED_FALLS)))
     if share > 1:
         return None
-    return search.span.reaching(float(f"{share * search.span.length:.2g}"))
+    span = search.span
+    return span.reaching(min(span.distance(span.end), float(f"{share * span.length:.2g}")))

@@ -61,5 +61,7 @@ def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bo
     distance = span.distance(value)
     if search.is_exact or not search.distance_shown("pass") < distance < search.distance_shown("fail"):
         return
+    if search.reach < min(distance, span.distance(span.end)):  # A pass beyond a band would be no part of the margin.
+        return
     if is_always_wanted or search.estimate_distance() <= _DOUBT * distance:
         yield from settle_value(search, value)

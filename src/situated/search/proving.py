@@ -79,7 +79,7 @@ def _choose_failure(search: LineSearch, test: RateTest, chance: float, nearest: 
 def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
     """Show the furthest pass `within` a distance that the seeds allow. After a miss, the next attempt steps back."""
     span = search.span
-    furthest = min(within, search.reach, search.distance_shown("fail") - span.finest)
+    furthest = min(within, search.reach, search.distance_short_of_failure())
     for chance, retreat in zip(_PASS_CHANCES, _RETREATS, strict=True):
         test = search.standard.choose_test("pass", _SHARE_OF_LEVEL * search.level_left("pass"))
         distance = _find_crossing(search, "pass", test, chance, search.standard.effort.cap)

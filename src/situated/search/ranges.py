@@ -67,6 +67,8 @@ class ServiceRanges(NamedTuple):
     """By name, why each fault that has one could not be drawn with the others."""
     arm: str = "service"
     """The name of the arm that draws from them."""
+    most_multiple: float = MOST_MULTIPLE
+    """The furthest that they can all be stretched at once."""
 
     def changes(self, multiple: float = 1) -> StackChanges:
         """Give the changes that draw every fault from a multiple of its range."""
@@ -79,11 +81,14 @@ class ServiceRanges(NamedTuple):
 
 
 def gather_ranges(lines: Mapping[str, FaultLine], refusals: Mapping[str, str]) -> ServiceRanges:
-    """Put faults together as ranges. `refusals` says, by name, why any of them cannot be drawn."""
+    """Put faults together as ranges. `refusals` says, by name, why any of them cannot be drawn.
+
+    Those whose expected level is the study's own come first, so that a rule of thumb never keeps one of them out.
+    """
     without = [name for name, line in lines.items() if line.fault.expected is None]
     left_out = dict(refusals)
     sides_by_path: dict[str, list[FaultLine]] = {}
-    for name, line in lines.items():
+    for name, line in sorted(lines.items(), key=lambda item: item[1].reason is not None):
         if name in without or name in refusals:
             continue
         others = (other for sides in sides_by_path.values() for other in sides)
@@ -114,7 +119,7 @@ class BudgetLine(Span):
 
     @classmethod
     def of(cls, service: ServiceRanges) -> "BudgetLine":
-        return cls(name=service.arm, first=0, last=MOST_MULTIPLE, step=None, service=service)
+        return cls(name=service.arm, first=0, last=service.most_multiple, step=None, service=service)
 
     def arm(self, value: float) -> str:
         return name_budget_arm(self.name, value)

@@ -80,14 +80,14 @@ def serve(
     if not effort.is_cheap and sizes[0] > _FIRST_LOOK:
         sizes.insert(0, _FIRST_LOOK)
 
-    verdict: Verdict = "inconclusive"
+    is_announced = False
     for size in sizes:
         outcomes = run(size)
         is_last = size == sizes[-1]
-        if verdict == "inconclusive":
-            verdict = test.decide(outcomes.look)
-            if verdict != "inconclusive" or is_last:
-                announce(verdict, outcomes)
+        verdict = test.decide(outcomes.look)  # It is taken back if the episodes turn out to be a replay.
+        if not is_announced and (verdict != "inconclusive" or is_last):
+            announce(verdict, outcomes)
+            is_announced = True
         if size not in stops:
             continue
         counts = count_outcomes(outcomes, stops[size])

@@ -19,7 +19,7 @@ class Survey(NamedTuple):
 
     has_effect: bool
     starts_at_reference: bool
-    """Whether its episodes at its start are the reference's."""
+    """Whether its first episodes at its start are the reference's. `confirm_start` looks at the others."""
 
 
 def survey(search: LineSearch, reference: Outcomes, *, is_built_in: bool) -> Inquiry[Survey]:
@@ -41,8 +41,19 @@ def survey(search: LineSearch, reference: Outcomes, *, is_built_in: bool) -> Inq
         yield from search.look([span.end], seeds[:_MOST_SEEDS_FOR_AN_EFFECT])
     surveyed = Survey(has_effect(), starts_at_reference)
 
-    if not starts_at_reference and not trials[-1].outcomes.look.is_exact:
+    is_exact = all(tried.trial.outcomes.look.is_exact for tried in search.probes)  # Its search then judges the start.
+    if not starts_at_reference and not is_exact:
         (at_start,) = yield from search.look([start], search.standard.effort.pass_batch)
         if measure_excess(search, at_start) > 0:
             yield from settle_value(search, start, share_of_level=0.5)
     return surveyed
+
+
+def confirm_start(search: LineSearch, reference: Outcomes) -> Inquiry[bool]:
+    """Say whether a fault's start goes just as the reference did on all of its seeds, so that it passes as that does.
+
+    A start that draws at random may differ in few episodes, and an exact reference has too few seeds to show that.
+    """
+    (at_start,) = yield from search.look([search.span.at(0)], reference.seeds.tolist())
+    look = at_start.outcomes.look
+    return look.moves_as(reference.look) and (look.is_exact or not reference.look.is_exact)

@@ -1,5 +1,6 @@
 """`[scan.NAME]`: a fault, as one parameter of the stack that moves away from a harmless value."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -12,6 +13,8 @@ from situated.study.changes import check_path, is_part
 
 RangeEnd = Annotated[float, numeric(least=-1e100, most=1e100)]
 """An end of the range over which a fault is searched."""
+_ALIKE = 1e-8
+"""Levels that differ by a smaller share cannot be searched between, since the names of arms have ten digits."""
 
 
 class Fault(Component):
@@ -33,10 +36,12 @@ class Fault(Component):
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         check_path(self.path)
-        if is_part(self.path) or "." not in self.path or self.first == self.last:
+        if is_part(self.path) or "." not in self.path or math.isclose(self.first, self.last, rel_tol=_ALIKE):
             raise ValueError("give the path of one number, such as sensor.delay.steps, and two different ends for it")
-        if self.expected is not None and (self.expected - self.first) * (self.last - self.first) <= 0:
-            raise ValueError("expected must lie beyond from, on the side of to")
+        if self.expected is not None:
+            is_behind = (self.expected - self.first) * (self.last - self.first) <= 0
+            if is_behind or math.isclose(self.first, self.expected, rel_tol=_ALIKE):
+                raise ValueError("expected must lie beyond from, on the side of to")
         key = self.path.rpartition(".")[2]
         if key in ("ms", "steps") and self.unit not in (None, key):
             raise ValueError(f"its values are in {key}, and unit only labels them. Leave unit out")

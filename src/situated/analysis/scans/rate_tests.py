@@ -15,6 +15,8 @@ from situated.core.records import Record
 
 _ROUNDING = 1e-9
 """The share by which a chance of error may exceed its level through rounding."""
+_ROUNDING_OF_A_MEAN = 1e-13
+"""How far a mean that is just the figure, such as that of 19 tasks in 20, may fall short of it through rounding."""
 
 
 def is_within_level(chance: float, level: float) -> bool:
@@ -35,9 +37,10 @@ class _RateTest(Record, ABC):
         """Judge a look. One on which nothing is random is no sample, so its rate is only set against the figure."""
         if not look.is_exact:
             return self._decide_sample(look)
-        if look.low.mean() >= self.figure:
+        least = self.figure - _ROUNDING_OF_A_MEAN
+        if look.low.mean() >= least:
             return "pass"
-        if look.high.mean() < self.figure:
+        if look.high.mean() < least:
             return "fail"
         return "inconclusive"
 

@@ -172,7 +172,8 @@ def _change_line(entry: Entry, built_in: Table, changes: Table, plan: Plan) -> F
             del table["expected"]
         else:
             reason = entry.reason
-    return _make_line(entry.name, table, plan, reason=reason, is_built_in="from" not in changes)
+    keeps_its_start = "from" not in changes and "with" not in changes
+    return _make_line(entry.name, table, plan, reason=reason, is_built_in=keeps_its_start)
 
 
 def _make_line(name: str, table: Table, plan: Plan, *, reason: str | None, is_built_in: bool) -> FaultLine:

@@ -87,13 +87,21 @@ class _Check:
         return self.scan.service is not None and self.scan.baseline.verdict != "pass"
 
     def _read(self, arm: str, on: Stretches | None) -> Outcomes:
-        if not on:
+        seeds = from_stretches(on or [])
+        if not seeds or seeds != sorted(set(seeds)):  # No episode may count twice, or out of its turn.
             raise LookupError(arm)
-        return self.book.read(arm, from_stretches(on))
+        return self.book.read(arm, seeds)
+
+    def _read_first(self, arm: str, on: Stretches | None) -> Outcomes:
+        """Read an arm that was run on the scan's first seeds, of which none may be left out."""
+        outcomes = self._read(arm, on)
+        if outcomes.seeds[-1] != self.evidence.seeds[0] + len(outcomes) - 1:
+            raise LookupError(arm)
+        return outcomes
 
     def list_baseline_claims(self) -> Claims:
         baseline = self.scan.baseline
-        outcomes = self._read(self.evidence.arms[0], baseline.on)
+        outcomes = self._read_first(self.evidence.arms[0], baseline.on)
         yield Claim("baseline", [baseline.value, baseline.episodes], [outcomes.look.rate, outcomes.won.size])
         yield Claim("baseline", baseline.failed_by, count_ways(outcomes))
         verdict = SequentialTest(figure=self.scan.success_at_least, level=self.level).decide(outcomes.look)
@@ -101,12 +109,20 @@ class _Check:
         yield Claim("baseline", is_withheld or baseline.verdict == verdict, True)
 
     def list_service_claims(self, service: Service) -> Claims:
+        faults = self.scan.faults
+        not_drawn = faults.keys() - {name for drawn in service.ranges for name in drawn.faults}
+        left_out = [name for name in not_drawn if faults[name].expected is not None]
+        yield Claim("service", sorted(service.without), sorted(not_drawn))
+        yield Claim("service", sorted(service.left_out), sorted(left_out))
+        for drawn in service.ranges:
+            uniform = {"uniform": [drawn.low, drawn.high]}
+            yield Claim("service", service.changes[drawn.path] in (uniform, [0, uniform]), True)
         if not service.ranges:
             yield Claim("service", [service.verdict, service.counts.episodes], [None, 0])
             return
         if service.test is None or service.interval_level is None:
             raise LookupError(service.arm)
-        outcomes = self._read(service.arm, service.on)
+        outcomes = self._read_first(service.arm, service.on)
         yield Claim("service", service.changes, self.evidence.declared_arms[service.arm]["changes"])
         yield Claim("service", service.counts.to_json(), count_outcomes(outcomes, service.interval_level).to_json())
         yield Claim("service", service.test.figure, self.scan.success_at_least)
@@ -136,6 +152,7 @@ class _Check:
         yield from self._list_edge_claims("faults", fault.edge, fault.start, partial(name_arm, name))
         passed = confirmation.find_shown("pass", fault.start)
         yield Claim("faults", fault.last_pass in (None, passed.value if passed else fault.start), True)
+        yield Claim("faults", passed is None and fault.last_pass == fault.first_fail == fault.start, False)
         yield Claim("faults", fault.headroom, measure_headroom(fault.start, fault.expected, fault.reach))
         yield Claim("faults", fault.at_expected, judge_expected(fault.start, fault.expected, confirmation))
         for attempt in (*confirmation.passes, *confirmation.failures):
@@ -145,7 +162,7 @@ class _Check:
 
         fails_by = None
         if failed := confirmation.find_shown("fail", fault.start):
-            fails_by = next(iter(count_ways(self._read(name_arm(name, failed.value), failed.on))))
+            fails_by = next(iter(count_ways(self._read(name_arm(name, failed.value), failed.on))), None)
         yield Claim("faults", fault.fails_by, fails_by)
 
     def list_budget_claims(self, budget: Budget) -> Claims:

@@ -69,14 +69,13 @@ def judge_expected(start: Value, expected: Value | None, confirmation: Confirmat
     if expected is None:
         return None
 
-    def reaches(value: Value) -> bool:
-        return abs(value - start) >= abs(expected - start) * (1 - _ROUNDING)
-
+    distance = abs(expected - start)
+    rounding = _ROUNDING * max(distance, abs(expected))
     passed = confirmation.find_shown("pass", start)
-    if passed and reaches(passed.value):
+    if passed and abs(passed.value - start) >= distance - rounding:
         return "pass"
     failed = confirmation.find_shown("fail", start)
-    if failed and abs(failed.value - start) <= abs(expected - start) * (1 + _ROUNDING):
+    if failed and abs(failed.value - start) <= distance + rounding:
         return "fail"
     # Only the test of the expected level is an attempt at both claims on the same seeds.
     both_ways = [one for one in confirmation.passes for other in confirmation.failures if one.on == other.on]

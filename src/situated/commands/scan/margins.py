@@ -17,7 +17,7 @@ from situated.search.margins import estimate_edge, prove_margin, settle_expected
 from situated.search.ranges import BudgetLine, ServiceRanges, find_service_level
 from situated.search.service import Served
 from situated.search.standard import Standard
-from situated.search.survey import PAIRED_SEEDS, Survey, survey
+from situated.search.survey import PAIRED_SEEDS, Survey, confirm_start, survey
 from situated.search.trials import Trials
 
 _WEAKEST = 5
@@ -64,6 +64,9 @@ class _FaultSearch:
             yield from prove_margin(self.search, is_for_gate=True)
         if self.line.fault.expected is not None:
             yield from settle_expected(self.search, self.line.fault.expected, is_always_wanted=self.is_proved)
+        if self._find_last_pass() is not None and self.search.find_shown("pass") is None and not self.line.is_built_in:
+            is_confirmed = yield from confirm_start(self.search, self._reference)
+            self.surveyed = self.surveyed._replace(starts_at_reference=is_confirmed)
         if can_fall:
             self._falls_at = yield from locate_falls(self.search, 1 - float(self._reference.fell.mean()))
 

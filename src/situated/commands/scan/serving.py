@@ -17,14 +17,19 @@ from situated.engine.plan.values import explain_refusal
 from situated.runs.growing import GrowingRun, Wanted
 from situated.search.causes import find_causes
 from situated.search.lines import FaultLine
-from situated.search.ranges import DrawnRange, ServiceRanges, find_service_level, gather_ranges
+from situated.search.ranges import MOST_MULTIPLE, DrawnRange, ServiceRanges, find_service_level, gather_ranges
 from situated.search.service import Served, serve
 from situated.search.standard import Standard
+
+_SHORTER_MULTIPLES = (3, 2, 1.5)
+"""Where the budget ends if the world refuses the widest ranges together, as it does two limits that have crossed."""
 
 
 def choose_ranges(run: GrowingRun, lines: Mapping[str, FaultLine]) -> ServiceRanges:
     """Give what is drawn in service, under a name that no other service in the same folder has."""
     ranges = _gather_drawable(run.plan, lines)
+    if ranges.ranges:
+        ranges = ranges._replace(most_multiple=_find_most_multiple(run.plan, ranges))
     changes = run.plan.study.privacy.hide(ranges.changes())
     taken = {name for name, arm in run.evidence.declared_arms.items() if arm["changes"] != changes}
     names = (f"{ranges.arm}-{number}" for number in count(2))
@@ -44,6 +49,13 @@ def _gather_drawable(plan: Plan, lines: Mapping[str, FaultLine]) -> ServiceRange
         else:
             accepted.append(drawn)
     return gather_ranges(lines, refusals)
+
+
+def _find_most_multiple(plan: Plan, ranges: ServiceRanges) -> float:
+    for multiple in (MOST_MULTIPLE, *_SHORTER_MULTIPLES):
+        if not explain_refusal(plan, ranges.changes(multiple)):
+            return multiple
+    return 1
 
 
 def describe_ranges(ranges: ServiceRanges) -> Service:
