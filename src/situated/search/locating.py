@@ -39,15 +39,23 @@ def _is_narrow(model: FailureModel, width: float) -> bool:
     return near >= 1 or math.log(far / near) < max(width, model.spread / 2)
 
 
-def locate(search: LineSearch) -> Inquiry[None]:
-    """Narrow down the middle of the curve, and then look at its foot and its top to learn how steep it is."""
+def locate(search: LineSearch, far_beyond: float = math.inf) -> Inquiry[None]:
+    """Narrow down the middle of the curve, and then look at its foot and its top to learn how steep it is.
+
+    Where episodes are dear, a middle that lies `far_beyond` a distance gets only one look at the foot.
+    """
     effort = search.standard.effort
     for narrowings in range(_MOST_NARROWINGS):
         if narrowings >= _FEWEST_NARROWINGS and _is_narrow(search.model, _NARROW_ENOUGH):
             break
         values = [search.value_near(search.model.find_middle(third)) for third in _THIRDS]
         yield from search.look(values, effort.halving_seeds)
-    for excess in _CHEAP_AIMS if effort.is_cheap else _DEAR_AIMS:
+    aims: tuple[float, ...] = _DEAR_AIMS
+    if effort.is_cheap:
+        aims = _CHEAP_AIMS
+    elif search.model.find_middle(_THIRDS[0]) * search.span.length > far_beyond:
+        aims = (FOOT,)
+    for excess in aims:
         yield from look_at(search, excess, effort.aiming_seeds)
 
 

@@ -1,5 +1,6 @@
 """A line's whole search, from the looks that locate its edge to the attempts that prove it."""
 
+import math
 from collections.abc import Sequence
 
 from situated.search.exact import bisect
@@ -10,7 +11,9 @@ from situated.search.proving import prove_failure, prove_pass, settle_value
 _MOST_BANDS = 3
 _DOUBT = 2
 """A level is in doubt unless the edge is estimated to be over this many times as far from the start."""
-_FOOT_LOOKS = 2
+_FAR = 6
+"""A curve whose middle is this many times as far as the expected level is not worth a close look."""
+_FOOT_LOOKS = 1
 
 
 def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence[float] = ()) -> Inquiry[None]:
@@ -19,7 +22,7 @@ def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence
     Args:
         search: The line's search, which has looked at the far end.
         first_seeds: The two seeds of that look.
-        also: Values that an exact search must try, such as the expected level.
+        also: The expected level, if there is one. An exact search tries it.
     """
     if not search.distance_shown("fail"):  # It fails where it starts.
         return
@@ -28,7 +31,7 @@ def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence
         is_settled = yield from bisect(search, first_seeds, also)
         if is_settled:
             return
-    yield from locate(search)
+    yield from locate(search, far_beyond=_FAR * max(map(search.span.distance, also), default=math.inf))
     yield from prove_failure(search)
 
 
@@ -54,8 +57,11 @@ def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[No
     yield from prove_failure(search)  # What the passes showed may bring a failure to light, or a nearer one.
 
 
-def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bool) -> Inquiry[None]:
-    """Test a line's expected level, if its edges leave that open and it is in doubt or `is_always_wanted`."""
+def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bool, is_patient: bool) -> Inquiry[None]:
+    """Test a line's expected level, if its edges leave that open and it is in doubt or `is_always_wanted`.
+
+    Unless it `is_patient`, a test that is unlikely to be decided is given up early.
+    """
     span = search.span
     value = span.reaching(span.distance(expected))
     distance = span.distance(value)
@@ -64,4 +70,4 @@ def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bo
     if search.reach < min(distance, span.distance(span.end)):  # A pass beyond a band would be no part of the margin.
         return
     if is_always_wanted or search.estimate_distance() <= _DOUBT * distance:
-        yield from settle_value(search, value)
+        yield from settle_value(search, value, is_patient=is_patient)

@@ -19,7 +19,7 @@ import numpy as np
 
 from situated.analysis.scans.criterion import Criterion
 from situated.analysis.scans.edges import Aim
-from situated.analysis.scans.rate_tests import RateTest, ZeroFailureTest
+from situated.analysis.scans.rate_tests import RateTest, StagedTest
 from situated.analysis.stats import betting
 from situated.core.arrays import Floats, Ints
 
@@ -190,11 +190,14 @@ class FailureModel:
         return math.exp(_find_quantile(curves.find_log_share(loss), weights, 0.5))
 
     def predict_showing(self, aim: Aim, share: float, test: RateTest, seeds: int) -> float:
-        """Estimate the chance that a test shows its `aim` at a level within so many seeds."""
+        """Estimate the chance that a test shows its `aim` at a level within so many seeds, or by its last stage."""
+        from scipy.special import bdtr
+
         curves, weights = self._weigh()
         scores, chances = self._predict_scores(curves, share)
-        if isinstance(test, ZeroFailureTest):
-            return float(weights @ chances[:, scores == 1].sum(axis=1) ** test.seeds)
+        if isinstance(test, StagedTest):
+            failure = chances[:, scores < 1].sum(axis=1)
+            return float(weights @ bdtr(len(test.stages) - 1, test.stages[-1], failure))
         figure = test.figure
         if aim == "fail":
             scores = 1 - scores

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from situated.analysis.scans.criterion import Trial, join_trials
 from situated.analysis.scans.edges import AIMS, Aim, Attempt
 from situated.analysis.scans.looks import Look
-from situated.analysis.scans.rate_tests import RateTest, SequentialTest, ZeroFailureTest
+from situated.analysis.scans.rate_tests import RateTest, SequentialTest, StagedTest
 from situated.analysis.stats import betting
 from situated.search.inquiry import Ask, Inquiry, LineSearch, Tried
-from situated.search.locating import is_in_a_band
+from situated.search.locating import is_in_a_band, measure_excess
 
 _SHARE_OF_LEVEL = 0.8
 """Each attempt may use this share of the chance of a false claim that is left."""
 
-_PASS_CHANCES = (0.58, 0.7, 0.95, 0.99, 0.99)
+_PASS_CHANCES = (0.82, 0.85, 0.95, 0.99, 0.99)
 """Each attempt at a pass is at the furthest level where the model gives it this chance."""
 _RETREATS = (1, 0.95, 0.5, 0.5, 0.25)
 """It is also at most this share of the last one's. The model can miss a rare second way of failing."""
@@ -27,6 +27,18 @@ _WORTH_TRYING = 0.1
 _WORTH_REPEATING = 1.15
 """An edge that is proved is tried again if that would narrow it by this factor."""
 
+_MOST_CLIMBS = 3
+_ROOM = 0.6
+"""Where episodes are cheap, a pass that left this share of the tolerated loss unused is followed by further ones."""
+_WORTH_CLIMBING = 1.05
+_CLIMBING_SHARE = 0.4
+"""Each must be that many times as far, and may use this share of the chance of a false claim that is left."""
+
+_PROMISING = 0.8
+"""A staged attempt goes on past a second failure only if it has had less than this share of those that are allowed."""
+_SEEDS_TO_FORESEE = 40
+_LUCK = -0.5
+"""From so many seeds on, a test of both claims ends if this many standard errors of luck would not decide it."""
 _HOPELESS = -1.5
 """An attempt is given up if its log wealth falls to this. That is about seven times the odds against it."""
 _LEAST_GROWTH = 0.5
@@ -80,35 +92,70 @@ def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
     """Show the furthest pass `within` a distance that the seeds allow. After a miss, the next attempt steps back."""
     span = search.span
     furthest = min(within, search.reach, search.distance_short_of_failure())
-    for chance, retreat in zip(_PASS_CHANCES, _RETREATS, strict=True):
-        test = search.standard.choose_test("pass", _SHARE_OF_LEVEL * search.level_left("pass"))
+    for number, (chance, retreat) in enumerate(zip(_PASS_CHANCES, _RETREATS, strict=True)):
+        test = _choose_pass_test(search)
         distance = _find_crossing(search, "pass", test, chance, search.standard.effort.cap)
         if distance is None:  # No level is likely to pass, but only a test can tell.
-            distance = search.estimate_distance() / 2
-        if retreat == 1 and _has_never_failed(search):
-            distance = search.reach
+            distance = furthest if number else search.estimate_distance() / 2
+        if number == 0:
+            distance = search.reach if _has_never_failed(search) else max(distance, span.step or 0)
         value = span.at(min(distance, furthest * retreat))
-        if span.step and value == span.first and retreat == 1 and furthest >= span.step:
-            value = span.at(span.step)
-        if span.distance(value) <= search.distance_shown("pass") or value == search.find_shown("fail"):
+        if span.distance(value) <= search.distance_shown("pass"):
             return
         attempts = yield from _attempt(search, value, {"pass": test}, search.standard.effort.cap)
         if attempts["pass"].verdict == "pass":
+            if search.standard.effort.is_cheap:
+                yield from _climb(search, furthest)
+            elif number:
+                yield from _win_back(search, furthest)
             return
         if is_in_a_band(search, value, search.tried[-1].trial):
             search.stop_at(value)
         furthest = span.distance(value)
 
 
+def _choose_pass_test(search: LineSearch) -> RateTest:
+    return search.standard.choose_test("pass", _SHARE_OF_LEVEL * search.level_left("pass"))
+
+
+def _win_back(search: LineSearch, missed: float) -> Inquiry[None]:
+    """Try once more between a pass and the distance that was `missed`, if one rare failure may have caused that."""
+    test = _choose_pass_test(search)
+    passed = search.distance_shown("pass")
+    likely = _find_crossing(search, "pass", test, _PASS_CHANCES[0], search.standard.effort.cap) or 0
+    value = search.span.at(min(likely, (passed + missed) / 2))
+    if search.span.distance(value) >= _WORTH_REPEATING * passed:
+        yield from _attempt(search, value, {"pass": test}, search.standard.effort.cap)
+
+
+def _climb(search: LineSearch, furthest: float) -> Inquiry[None]:
+    """Halve the gap beyond a pass that had room to spare, since the model may have the wrong shape."""
+    span = search.span
+    for _ in range(_MOST_CLIMBS):
+        passed = search.confirmation.find_shown("pass", span.first)
+        assert passed
+        distance = span.distance(passed.value)
+        has_room = measure_excess(search, search.find_trial(passed)) < -_ROOM * search.standard.tolerated
+        value = span.at((distance + furthest) / 2)
+        if not has_room or span.distance(value) < _WORTH_CLIMBING * distance:
+            return
+        test = search.standard.choose_test("pass", _CLIMBING_SHARE * search.level_left("pass"))
+        attempts = yield from _attempt(search, value, {"pass": test}, search.standard.effort.cap)
+        if attempts["pass"].verdict != "pass":
+            furthest = span.distance(value)
+
+
 def _has_never_failed(search: LineSearch) -> bool:
     return all(tried.trial.outcomes.won.all() for tried in search.tried)
 
 
-def settle_value(search: LineSearch, value: float, share_of_level: float = 1) -> Inquiry[None]:
+def settle_value(
+    search: LineSearch, value: float, *, share_of_level: float = 1, is_patient: bool = True
+) -> Inquiry[None]:
     """Test one value both ways, with a share of the chance of error that is left. If that is all, none can follow."""
     figure = search.standard.criterion.figure
     tests = {aim: SequentialTest(figure=figure, level=share_of_level * search.level_left(aim)) for aim in AIMS}
-    yield from _attempt(search, value, tests, search.standard.effort.cap)
+    yield from _attempt(search, value, tests, search.standard.effort.cap, is_patient=is_patient)
 
 
 def _find_crossing(search: LineSearch, aim: Aim, test: RateTest, chance: float, seeds: int) -> float | None:
@@ -134,7 +181,7 @@ def _find_crossing(search: LineSearch, aim: Aim, test: RateTest, chance: float, 
 
 
 def _attempt(
-    search: LineSearch, value: float, tests: Mapping[Aim, RateTest], most_seeds: int
+    search: LineSearch, value: float, tests: Mapping[Aim, RateTest], most_seeds: int, *, is_patient: bool = False
 ) -> Inquiry[dict[Aim, Attempt]]:
     """Run a value batch by batch, until a test shows its aim or none can, and keep an attempt for each."""
     effort = search.standard.effort
@@ -142,10 +189,12 @@ def _attempt(
     batch = effort.failure_batch if "fail" in tests else effort.pass_batch
     trials: list[Trial] = []
     count = 0
+    if len(tests) > 1:
+        batch = effort.pass_batch
     wanted = batch
     for test in tests.values():
-        if isinstance(test, ZeroFailureTest):
-            most_seeds = test.seeds
+        if isinstance(test, StagedTest):
+            most_seeds = test.stages[-1]
     while count < most_seeds:
         wanted = min(wanted, most_seeds - count)
         trials += yield [Ask(value, wanted)]
@@ -155,7 +204,10 @@ def _attempt(
             break
         if any(test.decide(look) == aim for aim, test in tests.items()):
             break
-        if not any(_has_hope(aim, test, look, most_seeds, is_last=len(tests) > 1) for aim, test in tests.items()):
+        if not any(
+            _has_hope(aim, test, look, most_seeds, is_patient=is_patient, is_two_sided=len(tests) > 1)
+            for aim, test in tests.items()
+        ):
             break
         wanted = _size_next_batch(tests, look, batch)
     tried = Tried(value, join_trials(trials))
@@ -163,23 +215,36 @@ def _attempt(
     return {aim: search.judge(aim, tried, test) for aim, test in tests.items()}
 
 
-def _has_hope(aim: Aim, test: RateTest, look: Look, most_seeds: int, *, is_last: bool) -> bool:
-    """Say whether an attempt should go on. One that `is_last` goes on for as long as it could still succeed."""
-    if isinstance(test, ZeroFailureTest):
-        return bool((look.low == 1).all())
+def _has_hope(aim: Aim, test: RateTest, look: Look, most_seeds: int, *, is_patient: bool, is_two_sided: bool) -> bool:
+    """Say whether an attempt should go on. One that `is_patient` goes on for as long as it could still succeed."""
+    if isinstance(test, StagedTest):
+        failures = int((look.low < 1).sum())
+        is_too_frequent = failures > max(1, _PROMISING * (1 - test.figure) * len(look))
+        return failures < len(test.stages) and not is_too_frequent
     if test.decide(look) != "inconclusive":
         return False
     scores, figure = (look.low, test.figure) if aim == "pass" else (1 - look.high, 1 - test.figure)
     if betting.fewest_to_pass(scores, figure, test.level) > most_seeds:
         return False
-    return is_last or bool(betting.log_wealth(scores, figure)[-1] > _HOPELESS)
+    if is_patient:
+        return True
+    if (
+        is_two_sided
+        and len(look) >= _SEEDS_TO_FORESEE
+        and betting.likely_to_pass(scores, figure, test.level, _LUCK) > most_seeds
+    ):
+        return False
+    return bool(betting.log_wealth(scores, figure)[-1] > _HOPELESS)
 
 
 def _size_next_batch(tests: Mapping[Aim, RateTest], look: Look, batch: int) -> int:
     """Grow an attempt, but not past where an unbroken run of successes would pass."""
     wanted = max(batch, math.ceil(_LEAST_GROWTH * len(look)))
     test = tests.get("pass")
+    if isinstance(test, StagedTest):
+        lacking = test.stages[int((look.low < 1).sum())] - len(look)
+        return lacking if lacking <= wanted + batch else wanted
     if isinstance(test, SequentialTest) and (look.low == 1).all():
-        lacking = betting.fewest_to_pass(look.low, test.figure, test.level) - len(look)
-        return int(min(max(wanted, 2 * len(look)), lacking))
+        unbroken = betting.fewest_to_pass(look.low, test.figure, test.level)
+        return int(min(max(wanted, 2 * len(look)), unbroken - len(look)))
     return wanted

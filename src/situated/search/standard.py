@@ -1,11 +1,11 @@
 """What a search must show, and how many episodes it may spend on that."""
 
-import math
 from dataclasses import dataclass
 
 from situated.analysis.scans.criterion import Criterion
 from situated.analysis.scans.edges import Aim
-from situated.analysis.scans.rate_tests import RateTest, SequentialTest, ZeroFailureTest
+from situated.analysis.scans.rate_tests import RateTest, SequentialTest, StagedTest
+from situated.analysis.stats.staged import plan_stages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,11 +85,10 @@ class Standard:
     def choose_test(self, aim: Aim, level: float) -> RateTest:
         """Choose the test for an attempt that may err with the chance `level`.
 
-        A run without a failure is the shortest test of a pass. It suits dear episodes that seldom fail by themselves.
+        Where episodes are dear and each seed simply succeeds or fails, the staged test shows a pass soonest.
         """
         figure = self.criterion.figure
-        is_spotless = self.criterion.loss is None and self.reference_rate == 1 and self.tasks == 1
-        if aim == "pass" and is_spotless and not self.effort.is_cheap and 0 < figure < 1:
-            seeds = max(2, math.ceil(math.log(level) / math.log(figure)))
-            return ZeroFailureTest(figure=figure, level=level, seeds=seeds)
+        is_binary = self.criterion.loss is None and self.tasks == 1
+        if aim == "pass" and is_binary and not self.effort.is_cheap and 0 < figure < 1:
+            return StagedTest(figure=figure, level=level, stages=list(plan_stages(figure, level)))
         return SequentialTest(figure=figure, level=level)

@@ -6,10 +6,11 @@ means must never change. A new way of deciding is a new kind.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from situated.analysis.scans.looks import Look
-from situated.analysis.stats import betting
+from situated.analysis.stats import betting, staged
 from situated.analysis.stats.terms import Verdict
 from situated.core.records import Record
 
@@ -81,4 +82,23 @@ class ZeroFailureTest(_RateTest):
         return super().keeps_its_level and is_within_level(self.figure**self.seeds, self.level)
 
 
-RateTest = SequentialTest | ZeroFailureTest
+@dataclass(frozen=True, kw_only=True)
+class StagedTest(_RateTest):
+    """A short test of a pass that forgives a few failures. It cannot show that a sample fails."""
+
+    kind: Literal["staged"] = "staged"
+    stages: list[int]
+    """It passes if none fails of the first of these numbers of seeds, or at most one of the second, and so on."""
+
+    def _decide_sample(self, look: Look) -> Verdict:
+        return "pass" if staged.passes(look.low, self.stages) else "inconclusive"
+
+    @property
+    def keeps_its_level(self) -> bool:
+        is_rising = all(size < larger for size, larger in pairwise([0, *self.stages]))
+        if not (super().keeps_its_level and is_rising):
+            return False
+        return is_within_level(staged.chance_to_pass(self.stages, self.figure), self.level)
+
+
+RateTest = SequentialTest | ZeroFailureTest | StagedTest

@@ -58,12 +58,14 @@ class _FaultSearch:
         headroom = math.inf if expected is None else distance / self.line.distance(expected)
         return headroom, distance / self.line.length
 
-    def settle(self, *, can_fall: bool) -> Inquiry[None]:
+    def settle(self, *, can_fall: bool, is_patient: bool) -> Inquiry[None]:
         """Prove its last pass if it `is_proved`, test its expected level if need be, and find where a robot falls."""
         if self.is_proved:
             yield from prove_margin(self.search, is_for_gate=True)
         if self.line.fault.expected is not None:
-            yield from settle_expected(self.search, self.line.fault.expected, is_always_wanted=self.is_proved)
+            yield from settle_expected(
+                self.search, self.line.fault.expected, is_always_wanted=self.is_proved, is_patient=is_patient
+            )
         if self._find_last_pass() is not None and self.search.find_shown("pass") is None and not self.line.is_built_in:
             is_confirmed = yield from confirm_start(self.search, self._reference)
             self.surveyed = self.surveyed._replace(starts_at_reference=is_confirmed)
@@ -181,7 +183,8 @@ def find_margins(
     for rank, fault in enumerate(acting):
         is_cheap = standard.effort.is_cheap or fault.search.is_exact
         fault.is_proved = is_cheap or rank < _WEAKEST or fault.line.name in to_prove
-    steps = [(fault.search, fault.settle(can_fall=can_fall)) for fault in acting]
+    is_patient = standard.effort.is_cheap or len(acting) <= _WEAKEST
+    steps = [(fault.search, fault.settle(can_fall=can_fall, is_patient=is_patient)) for fault in acting]
     if budget:
         steps.append((budget, prove_margin(budget)))
     pursue("proving", steps)
