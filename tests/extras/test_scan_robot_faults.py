@@ -10,7 +10,7 @@ import situated
 from situated.commands.arguments import resolve_study
 from situated.commands.scan.choosing import choose_faults
 from situated.commands.scan.trainers import DrawnNumber, convert_for_training
-from situated.commands.scan.training import tabulate_training
+from situated.commands.scan.training import tabulate_settings
 from situated.engine.plan.plan import planning
 
 PUCK = """
@@ -112,7 +112,7 @@ def test_friction_is_that_of_the_feets_contacts(write, priority):
 
 def test_a_range_that_no_trainer_takes_is_listed_as_such(write):
     result = convert(puck(write), "sensor.dropout.rate", 0, 0.02)
-    assert tabulate_training([result]).rows == [["fault", "0 to 0.02", "none", "none"]]
+    assert tabulate_settings([result]).rows == [["fault", "none", "none"]]
 
 
 def test_another_world_has_no_ranges_for_a_trainer():

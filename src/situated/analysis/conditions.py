@@ -11,6 +11,9 @@ from situated.scoring.outcomes import read_rule
 _MOST_LISTED = 6
 _AGGREGATE_LENS = "aggregate: outcomes are counted, and traces are not compared"
 _STOPPING = "an arm stops once it is decided. Its bounds are those of a betting test, which hold wherever it stops"
+_STOPPING_OF_A_SEARCH = (
+    "each level is run only until its test decides or gives up. The tests allow for that, and for the choice of levels"
+)
 _LIMITS_OF_A_LOG = (
     "These figures are only as true as the log. They do not show that it holds every trial that was run, that its "
     "states were measured rightly, or that its trials were independent, as the intervals assume."
@@ -53,7 +56,9 @@ def state_conditions(evidence: Evidence, lens: str = _AGGREGATE_LENS) -> StatedC
         conditions["metrics"] = "; ".join(definitions)
     if rescored := evidence.manifest.rescored:
         conditions["rescored"] = f"it was first scored by whether {rescored.success}"
-    if evidence.stops_early:
+    if evidence.is_grown:
+        conditions["stopping"] = _STOPPING_OF_A_SEARCH
+    elif evidence.stops_early:
         conditions["stopping"] = _STOPPING
     conditions["lens"] = lens
 
@@ -79,7 +84,7 @@ def _describe_episodes(evidence: Evidence) -> str:
     else:
         words = f"{format_count(len(seeds), 'seed')} ({format_list(seeds, _MOST_LISTED)}),"
     if evidence.is_grown:
-        words = f"on each arm some of {words}"
+        words = f"as many at each level as the search needed, from {words} each of"
     elif evidence.stops_early:
         words = f"up to {words}"
     words += f" at most {format_count(evidence.world.horizon, 'step')}"

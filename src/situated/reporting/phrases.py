@@ -62,8 +62,10 @@ _LONGEST_MAP = 80
 _MOST_LESSER_KEYS = 3
 
 
-def join_with_and(phrases: Sequence[str]) -> str:
-    """Join phrases as in "a, b and c"."""
+def join_with_and(phrases: Sequence[str], most: int | None = None) -> str:
+    """Join phrases as in "a, b and c". Beyond the first `most` they are only counted, as in "a, b and 3 more"."""
+    if most is not None and len(phrases) > most:
+        phrases = [*phrases[:most], f"{len(phrases) - most:,} more"]
     leading = ", ".join(phrases[:-1])
     return " and ".join(part for part in (leading, *phrases[-1:]) if part)
 

@@ -85,10 +85,10 @@ class Shown(Overview):
         return shown
 
     def report(self, everything: bool = False) -> list[Element]:
-        """Give the stored answer's report. With `everything`, the run's outcomes come before its conditions."""
+        """Give the stored answer's report. With `everything`, it has the run's outcomes if its page does."""
         *sections, conditions = self._stored.report(everything)
         report = [self._outdated(), *sections]
-        if everything:
+        if everything and self._stored.shows_outcomes:
             report += self.elements(everything)
         return [*report, conditions]
 

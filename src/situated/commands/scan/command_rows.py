@@ -6,7 +6,6 @@ from itertools import takewhile
 
 import polars as pl
 
-from situated.core.errors import format_list
 from situated.core.outputs import SPEED_AXES
 from situated.core.records import Record, as_json
 from situated.evidence.layout import COMMANDS_FOLDER
@@ -14,9 +13,11 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claim, Claims
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import Chart
+from situated.reporting.phrases import join_with_and
 from situated.scoring.outcomes import read_rule
 
 _UNITS = dict(zip(SPEED_AXES, ("m/s", "m/s", "rad/s"), strict=True))
+_MOST_LISTED = 8
 _DEAD_SHARE = 1 / 3
 """A robot ignores a command if that changes its speed, from what it makes at rest, by less than this share of it."""
 _FEWEST_IGNORED = 2
@@ -67,10 +68,10 @@ def describe_commands(rows: Sequence[CommandRow]) -> str | None:
     """Name any dead zone, and any command under which the robot fell. It gives None if there is neither."""
     sentences = []
     if dead_zones := list(_describe_dead_zones(rows)):
-        sentences.append(f"The robot has a dead zone: it all but ignores {format_list(dead_zones)}.")
+        sentences.append(f"The robot has a dead zone: it all but ignores {join_with_and(dead_zones)}.")
     falls = dict.fromkeys(_describe_command(row) for row in rows if row.falls)
     if falls:
-        sentences.append(f"With no fault added, it fell when asked for {format_list(falls)}.")
+        sentences.append(f"With no fault added, it fell when asked for {join_with_and(list(falls), _MOST_LISTED)}.")
     return " ".join(sentences) or None
 
 

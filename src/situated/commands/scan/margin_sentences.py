@@ -3,25 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from situated.analysis.scans.edges import Attempt, Value
-from situated.analysis.scans.outcomes import TERMINATED
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import FaultMargin
-from situated.core.errors import format_list
-from situated.reporting.numbers import format_percent
+from situated.reporting.phrases import join_with_and
 
 _MOST_LISTED = 4
-_MOST_IDLE_LISTED = 64
-_MOST_SHORT_HEADROOM = 0.99
-"""The most that is printed for a headroom that falls short, so that it is never rounded up to 1."""
-_RELATIONS: dict[Verdict, str] = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is undecided"}
-_WAYS = {
-    "assisted": "needed help",
-    "aborted": "were aborted",
-    "diverged": "diverged",
-    "error": "ended in error",
-    "unscored": "could not be scored",
-}
-"""The ways of not succeeding that are neither the world's doing nor a limit's."""
+RELATIONS: dict[Verdict, str] = {"fail": "NOT met", "inconclusive": "undecided", "pass": "met"}
+"""What each verdict says of an expected level, the worst first."""
+
+
+def format_share(share: float) -> str:
+    """Write a share that was chosen, and not measured, as a percentage."""
+    return f"{100 * share:.10g}%"
 
 
 def format_level(value: float | None, unit: str) -> str:
@@ -37,70 +30,66 @@ def format_level(value: float | None, unit: str) -> str:
     return f"{value:.6g} {unit}"
 
 
-def format_headroom(fault: FaultMargin) -> str:
-    """Write a fault's headroom to two digits. It follows "~" if it is an estimate, and ">" at the end of the range."""
-    if fault.headroom is None:
-        return "-"
-    rounded = float(format(fault.headroom, ".2g"))
-    if fault.headroom < 1:
-        rounded = min(rounded, _MOST_SHORT_HEADROOM)
-    estimated = "~" if fault.last_pass is None else ""
-    at_least = ">" if fault.reach == fault.end else ""
-    return f"{at_least}{estimated}{rounded:g}"
+def _name_direction(fault: FaultMargin) -> str:
+    return "up" if fault.end > fault.start else "down"
 
 
-def describe_way(way: str, limits: Sequence[str], *, is_robot: bool) -> str:
-    """Say what some episodes did that failed in one way, as in "fell". `limits` names the metrics that have one."""
-    if way == TERMINATED:
-        return "fell" if is_robot else "were terminated"
-    if way in limits:
-        return f"broke the limit on {way}"
-    return _WAYS.get(way, "missed the success rule")
+def describe_range(fault: FaultMargin, value: Value | None) -> str:
+    """Say how far a fault goes, as in "up to 20 ms" or "down to 0.8x"."""
+    return f"{_name_direction(fault)} to {format_level(value, fault.unit)}"
 
 
-def describe_failure(fault: FaultMargin, changes: str, tasks: int, how: str | None = None) -> str:
-    """Say what happened at a fault's first failure.
+def _count_successes(attempt: Attempt, tasks: int) -> str:
+    """Count what succeeded in an attempt. If nothing is random, each task is one episode however many seeds ran."""
+    total = attempt.seeds * tasks if attempt.is_fresh else tasks
+    noun = "episodes" if attempt.is_fresh else "tasks"
+    return f"{round(attempt.rate * total):,} of {total:,} {noun} succeeded"
+
+
+def _describe_no_margin(fault: FaultMargin, tasks: int) -> str:
+    """Say that nothing beyond the start is shown to pass, and how the nearest try at a pass went."""
+    words = f"No level beyond {format_level(fault.start, fault.unit)} is shown to pass."
+    failed = fault.first_fail
+    tries = [attempt for attempt in fault.edge.confirmation.passes if attempt.value not in (fault.start, failed)]
+    if not tries:
+        return words
+    nearest = min(tries, key=lambda attempt: fault.distance(attempt.value))
+    return f"{words} At {format_level(nearest.value, fault.unit)}, {_count_successes(nearest, tasks)}."
+
+
+def describe_reach(fault: FaultMargin, tasks: int) -> str:
+    """Say how far a fault is shown to pass, or is estimated to. `tasks` is how many episodes each seed has."""
+    if fault.reach is None:
+        return "No level is shown to pass."
+    reach = format_level(fault.reach, fault.unit)
+    if fault.reach == fault.start:
+        return _describe_no_margin(fault, tasks)
+    if fault.last_pass is None:
+        return f"Its margin is estimated at {reach}, and is not proved."
+    if fault.last_pass == fault.end:
+        return f"It passes {describe_range(fault, fault.reach)}, which is as far as it was taken."
+    return f"It passes {describe_range(fault, fault.reach)}."
+
+
+def describe_failure(fault: FaultMargin, changes: str, tasks: int, how: str | None) -> str:
+    """Say where a fault's first failure is, and what happened there.
 
     Args:
         fault: A fault that has one.
         changes: What its arm changes, in words. If that is empty, the value is given.
         tasks: How many episodes each seed has.
-        how: What most of the episodes that failed did, if that is known.
+        how: What the episodes that failed most often did, if that is known.
     """
     attempt = fault.edge.confirmation.find_shown("fail", fault.start)
     assert attempt
-    words = f"With {changes or format_level(fault.first_fail, fault.unit)}, "
-    if attempt.is_fresh:
-        words += f"{_count_successes(attempt, tasks)} succeeded."
-    elif attempt.rate:
-        words += f"{format_percent(attempt.rate)} of the tasks succeed."
-    else:
-        words += "it fails."
-    if how and attempt.is_fresh:
-        words += f" Most that failed {how}."
+    words = f"The first failure is with {changes or format_level(fault.first_fail, fault.unit)}"
+    if not attempt.is_fresh and tasks == 1:  # Nothing is random, so its episodes are all the same one.
+        return f"{words}, where the episode {how}." if how else f"{words}."
+
+    words += f", where {_count_successes(attempt, tasks)}."
+    if how:
+        words += f" The failed ones most often {how}."
     return words
-
-
-def _count_successes(attempt: Attempt, tasks: int) -> str:
-    episodes = attempt.seeds * tasks
-    return f"{round(attempt.rate * episodes):,} of {episodes:,} episodes"
-
-
-def describe_reach(fault: FaultMargin) -> str:
-    """Say how far a fault is shown to pass, or is estimated to."""
-    direction = "up" if fault.end > fault.start else "down"
-    reach = format_level(fault.reach, fault.unit)
-    if fault.reach is None:
-        return "It is not shown to pass anywhere."
-    if fault.last_pass is None and fault.reach == fault.start:
-        return f"It seems to pass at no level beyond {reach}."
-    if fault.last_pass is None:
-        return f"It seems to pass {direction} to about {reach}, which is an estimate."
-    if fault.last_pass == fault.start:
-        return f"No level beyond {reach} is shown to pass."
-    if fault.last_pass == fault.end:
-        return f"It passes {direction} to {reach}, which is as far as it was taken."
-    return f"It passes {direction} to {reach}."
 
 
 def describe_expected(fault: FaultMargin, verdict: Verdict) -> str:
@@ -108,16 +97,15 @@ def describe_expected(fault: FaultMargin, verdict: Verdict) -> str:
     level = format_level(fault.expected, fault.unit)
     if fault.expected_because:
         level += ", a rule of thumb,"
-    return f"The expected {level} {_RELATIONS[verdict]}."
+    return f"The expected {level} is {RELATIONS[verdict]}."
 
 
 def list_blind_spots(faults: Mapping[str, FaultMargin]) -> Iterator[str]:
     """Give a paragraph on the faults that had no effect, and one on each that passes again beyond a failure."""
     if idle := [name for name, fault in faults.items() if not fault.has_effect]:
         yield (
-            f"These had no effect: {format_list(idle, _MOST_IDLE_LISTED)}. The true states were the reference's in "
-            "every episode that was tried, so this world or this controller does not seem to feel that. It is no sign "
-            "of robustness."
+            f"There was no effect from {join_with_and(idle)}: the true states were the reference's in every episode "
+            "that was tried. The world or the controller does not seem to feel that, which is no sign of robustness."
         )
     for name, fault in faults.items():
         if fault.edge.islands:
@@ -126,5 +114,5 @@ def list_blind_spots(faults: Mapping[str, FaultMargin]) -> Iterator[str]:
 
 def describe_islands(name: str, islands: Sequence[Value], unit: str) -> str:
     """Say where a line seems to pass again beyond its first failure."""
-    places = format_list((format_level(value, unit) for value in islands), _MOST_LISTED)
+    places = join_with_and([format_level(value, unit) for value in islands], _MOST_LISTED)
     return f"More {name} is not always worse: beyond its first failure, a few episodes succeeded at {places}."

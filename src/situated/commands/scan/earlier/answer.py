@@ -11,13 +11,13 @@ from situated.commands.scan.earlier.findings import BUDGET_LINE, EarlierFindings
 from situated.commands.scan.findings import FaultMargin
 from situated.commands.scan.margin_sentences import describe_islands, list_blind_spots
 from situated.commands.scan.margins_answer import MarginsAnswer
-from situated.commands.scan.sentences import explain_stop
-from situated.core.errors import format_list
+from situated.commands.scan.sentences import count_baseline, diagnose_baseline
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting import elements
 from situated.reporting.answer import Claims
 from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, explain_passing, state_no_verdict
+from situated.reporting.phrases import join_with_and
 
 _MOST_LISTED = 4
 
@@ -35,10 +35,12 @@ class EarlierScan(MarginsAnswer[EarlierFindings]):
         if findings.baseline.verdict != "pass":
             how = "fails" if findings.baseline.verdict == "fail" else "is not shown to pass"
             why = f"The reference {how} with no fault added, so nothing was scanned."
-            return explain_stop(why, findings.baseline.verdict, findings.baseline, findings.requirement)
+            grounds = f"It needs {findings.requirement}, and {count_baseline(findings.baseline)} succeeded."
+            opening: Element = [elements.Verdict(why, findings.baseline.verdict), Paragraph(grounds)]
+            return [opening, *diagnose_baseline(findings.baseline)]
         if not findings.weakest:
-            return [Lead("None of the faults has any effect on this world.")]
-        headline = [_state_verdict(findings), self.describe_weakest_links()]
+            return [Lead("None of the scanned faults has any effect on this world.")]
+        headline = [[_state_verdict(findings), _name_rules_of_thumb(findings)], self.describe_weakest_links()]
         if findings.budget and findings.budget.is_informative:
             headline.append(Paragraph(summarise_budget(findings.budget, findings.faults)))
         return [
@@ -51,7 +53,7 @@ class EarlierScan(MarginsAnswer[EarlierFindings]):
         findings = self.findings
         if findings.baseline.verdict != "pass":
             return []
-        details = [self.tabulate_margins()]
+        details = self.tabulate_margins()
         blind_spots = list(list_blind_spots(findings.faults))
         budget = findings.budget
         if budget and budget.is_informative:
@@ -84,9 +86,8 @@ def _state_verdict(findings: EarlierFindings) -> Element:
         remedy = "To set one, give the fault an expected value in its [scan] table."
         return state_no_verdict("No expected level was set", remedy)
     if verdict == "pass":
-        return elements.Verdict(
-            "It tolerates as much of each scanned fault as is expected in service, one at a time.", verdict
-        )
+        levels = _describe_expected_levels(findings.list_faults_judged(verdict))
+        return elements.Verdict(f"With one fault at a time, it tolerates {levels} expected in service.", verdict)
 
     how = "does not" if verdict == "fail" else "may not"
     shortfall = _describe_expected_levels(findings.list_faults_judged(verdict))
@@ -95,7 +96,7 @@ def _state_verdict(findings: EarlierFindings) -> Element:
     others = []
     undecided = findings.list_faults_judged("inconclusive")
     if verdict == "fail" and undecided:
-        others.append(f"For {format_list(undecided, _MOST_LISTED)}, that is undecided.")
+        others.append(f"For {join_with_and(undecided, _MOST_LISTED)}, that is undecided.")
     if passed := findings.list_faults_judged("pass"):
         others.append(f"It tolerates the expected level of {format_count(len(passed), 'other fault')}, one at a time.")
     if others:
@@ -103,10 +104,19 @@ def _state_verdict(findings: EarlierFindings) -> Element:
     return report
 
 
+def _name_rules_of_thumb(findings: EarlierFindings) -> Element:
+    """Say so if the verdict rests on built-in levels."""
+    faults = [findings.faults[name] for name in findings.weakest if findings.faults[name].expected is not None]
+    guessed = sum(fault.expected_because is not None for fault in faults)
+    if not guessed:
+        return None
+    return Paragraph(f"For {format_count(guessed, 'fault')}, the expected level is a built-in rule of thumb.")
+
+
 def _describe_expected_levels(names: Sequence[str]) -> str:
     """Give the words between "tolerate" and "expected", as in "as much jitter as is" or "gain as low as is"."""
     if len(names) > 1:
-        return f"the levels of {format_list(names, _MOST_LISTED)} that are"
+        return f"the levels of {join_with_and(names, _MOST_LISTED)} that are"
     quantity, _, side = names[0].rpartition("-")
     if quantity and side in ("low", "high"):
         return f"{quantity} as {side} as is"

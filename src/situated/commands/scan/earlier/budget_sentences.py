@@ -6,7 +6,6 @@ from situated.analysis.scans.blame import FaultGain
 from situated.commands.scan.earlier.findings import Budget, BudgetBlame
 from situated.commands.scan.findings import FaultMargin
 from situated.commands.scan.margin_sentences import format_level
-from situated.core.errors import format_list
 from situated.core.text import format_count
 from situated.reporting.numbers import format_percent
 from situated.reporting.phrases import join_with_and
@@ -80,8 +79,8 @@ def _explain_blame(blame: BudgetBlame) -> Iterator[str]:
         yield "Leaving out any one fault did not help."
 
     if helpful := [row.fault for row in blame.faults if row.is_shown and row.gain < 0]:
-        yield f"It does worse without {format_list(helpful)}, which therefore hides the harm of the others."
+        yield f"It does worse without {join_with_and(helpful)}, which therefore hides the harm of the others."
 
 
 def _format_gains(rows: list[FaultGain]) -> str:
-    return format_list(f"{row.fault} ({100 * row.gain:+.0f} points)" for row in rows[:_MOST_BLAMED])
+    return join_with_and([f"{row.fault} ({100 * row.gain:+.0f} points)" for row in rows[:_MOST_BLAMED]])
