@@ -23,7 +23,7 @@ if __name__ == "__main__":
         page.set_viewport_size({"width": 640, "height": 900})
         page.goto(report.absolute().as_uri())
         page.add_style_tag(content="button { display: none }")
-        page.locator("tr", has_text="dropout").first.get_by_role("link").click()
+        page.locator("#the-margins tr", has_text="slope").first.get_by_role("link").click()
         page.wait_for_timeout(1000)
         parts = [page.locator(place).first.screenshot() for place in ("#the-margins figure", "#viewer figure")]
     margins, failure = (Image.open(BytesIO(part)) for part in parts)

@@ -310,3 +310,11 @@ def test_a_scans_first_failure_opens_its_episode(opened):
     for name in found["weakest"]:
         page.locator("tr", has_text=name).first.get_by_role("link").click()
         assert f"{name}={found['faults'][name]['first_fail']}" in page.locator("#viewer figcaption").first.inner_text()
+
+
+def test_a_scans_tables_fit_a_phone(opened):
+    answer = situated.scan(tracker_study(horizon=20), "out", only=["actuator-delay", "sensor-bias-low"])
+    page = opened(situated.report(answer), width=400)
+    margins = page.locator("#the-margins .scrolls").first
+    assert "first failure" in " ".join(margins.inner_text().split())
+    assert margins.evaluate("table => table.scrollWidth - table.clientWidth") == 0

@@ -29,6 +29,7 @@ SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
     "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=172",
     "scan study.toml": "--only sensor-delay --at-least 0.5 --set horizon=100",
+    "scan quadruped --only actuator-delay": "--at-least 0.5 --set horizon=150",
     "scan cruise": "--only gain-high",
 }
 CARTPOLE = {"world": "CartPole-v1", "controller": lambda reading: 0}

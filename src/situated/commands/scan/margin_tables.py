@@ -99,7 +99,7 @@ def _describe_expected_levels(faults: Faults, verdicts: Verdicts) -> Iterator[st
             yield f"{subject} is {relation} for {join_with_and(names)}."
             subject = "It"
     if untested := sum(fault.expected is not None and verdicts[name] is None for name, fault in faults.items()):
-        yield f"{subject} was not tested for {format_count(untested, 'fault')} whose margin seems far from it."
+        yield f"{subject} was not tested for {format_count(untested, 'fault')}."
 
 
 def describe_ways(faults: Faults, ways: Ways) -> Element:

@@ -51,9 +51,8 @@ def _join_sentences(*sentences: str) -> Element:
 
 def _state_failing_baseline(findings: ScanFindings) -> Element:
     grounds = f"with no fault added, {count_baseline(findings.baseline)} succeeded"
-    return elements.Verdict(
-        f"{_FITNESS['fail']}: {grounds}, and {format_share(findings.success_at_least)} must.", "fail"
-    )
+    needed = format_share(findings.success_at_least)
+    return elements.Verdict(f"{_FITNESS['fail']}: {grounds}, and at least {needed} must.", "fail")
 
 
 def state_stop(findings: ScanFindings, ways: Ways) -> list[Element]:
@@ -154,7 +153,7 @@ def _state_verdict(findings: ScanFindings, service: Service) -> Element:
         )
     if verdict == "pass":
         opening += _qualify_pass(findings, service)
-    return elements.Verdict(f"{opening}: {_count_service(service)}, and {needed} must.", verdict)
+    return elements.Verdict(f"{opening}: {_count_service(service)}, and at least {needed} must.", verdict)
 
 
 def _qualify_pass(findings: ScanFindings, service: Service) -> str:
