@@ -1,6 +1,7 @@
 """Every command and snippet of the manual runs, in its page's order, and prints what the page says."""
 
 import re
+import runpy
 import shlex
 import shutil
 import socket
@@ -25,6 +26,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 QUADRUPED = "src/situated/study/bundled/quadruped"
 DEMO = ROOT / "runs/demo/scan"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
+TAKES_MINUTES = "runs/retune/"
+"""Commands that name this folder are not run. The tuning has a small test of its own."""
 SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
     "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=172",
@@ -47,6 +50,8 @@ def fragments(page):
 
 
 def shell(line, cli, cleanup):
+    if TAKES_MINUTES in line:
+        return ""
     if line.startswith("situated scan quadruped -o runs/demo") and (DEMO / "ledger.jsonl").exists():
         return cli("show", DEMO).out  # CI has just run it
     words = shlex.split(" ".join([line, *(more for key, more in SMALLER.items() if key in line)]), comments=True)
@@ -148,3 +153,15 @@ def test_the_examples_of_own_code_balance_a_pole():
         names,
     )
     assert cartpole(controller=names["Smoothed"], horizon=50).arms["autonomous"].item() == 3
+
+
+def test_the_tuning_example_writes_a_policy_that_walks_differently_in_the_same_study(write, monkeypatch):
+    service = write("service.toml", "stack.environment.set.slope = { uniform = [0, 5] }")
+    policy = Path("tuned/policy.onnx").resolve()
+    monkeypatch.setattr("sys.argv", ["retune", str(service), str(policy), "--generations=1", "--pairs=1", "--seeds=1"])
+    runpy.run_path(str(ROOT / "examples/retune_quadruped.py"), run_name="__main__")
+
+    study = situated.Study.load("quadruped", set={"arms": {}, "seeds": 1, "horizon": "2 s"})
+    before = situated.run(study).episodes["metrics.miss"].item()
+    after = situated.run(study, set={"controller.path": str(policy)}).episodes["metrics.miss"].item()
+    assert abs(after - before) > 1e-3
