@@ -74,7 +74,9 @@ class OldScan:
         self.controller = controller
         self.span = Span("fault", 0, last, step)
         rate = controller.rate(0)
-        self.standard = Standard(criterion=Criterion(0.95, loss), level=0.05, effort=effort, reference_rate=rate, tasks=1)
+        self.standard = Standard(
+            criterion=Criterion(0.95, loss), level=0.05, effort=effort, reference_rate=rate, tasks=1
+        )
         search = LineSearch(self.span, self.standard)
         self.runner = Runner(controller, 2, is_paired=loss is not None)
         self.runner.pursue(search.look([self.span.end], range(2)))

@@ -24,6 +24,7 @@ from .commands.result import Result as Result
 from .commands.result import load as load
 from .commands.run.running import run as run
 from .commands.scan.answer import Scan as Scan
+from .commands.scan.gate.answer import ScanGate as ScanGate
 from .commands.scan.scanning import scan as scan
 from .commands.score.scoring import score as score
 from .commands.show import report as report

@@ -67,7 +67,7 @@ class UndecidedFaults:
 
 @dataclass(frozen=True)
 class NoMargins:
-    """A scan's baseline is not shown to pass, so there are no margins to compare."""
+    """A scan has no margins, or a pass means something else in each."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ class ScannedFault:
     has_effect: bool
     last_pass: Level | None
     """A fault with no effect passes as far as it was taken."""
+    estimate: Level | None
+    """Where its edge seems to be. It is no pass, so no verdict rests on it."""
     first_fail: Level | None
     rates: Mapping[Trial, float]
     """The share of episodes that succeeded in each trial."""
@@ -86,6 +88,9 @@ class ScannedMargins(NamedTuple):
 
     baseline: Verdict
     """The verdict with no fault added."""
+    reference_rate: float
+    loss: float | None
+    """The share of that rate which a pass may lose, or None if a pass has a success rate of its own."""
     faults: Mapping[str, ScannedFault]
 
 
@@ -100,12 +105,13 @@ class MarginChange(Record):
     """Whether it had an effect in either scan."""
     unit: str
     last_pass: list[Level | None]
+    estimate: list[Level | None]
     first_fail: list[Level | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineChange(Record):
-    """How the verdict with no fault added changed. It stands in for the margins unless both baselines pass.
+    """How the verdict with no fault added changed. It stands in for margins that are of different standards.
 
     It has a margin's unit and levels, left empty, so that both fit one table.
     """
@@ -113,28 +119,36 @@ class BaselineChange(Record):
     verdict: MarginVerdict
     unit: str = ""
     last_pass: list[Level | None] = field(default_factory=lambda: [None, None])
+    estimate: list[Level | None] = field(default_factory=lambda: [None, None])
     first_fail: list[Level | None] = field(default_factory=lambda: [None, None])
     passes: list[bool]
     """Whether the first scan's baseline passes, and whether the second's does."""
     is_compared: bool
-    """Whether one passes and the other fails."""
+    """Whether the baselines decide it by themselves."""
 
 
 ScanChange = MarginChange | BaselineChange
 
 
 def compare_margins(old: ScannedMargins, new: ScannedMargins, tolerated_loss: float) -> dict[str, ScanChange]:
-    """Compare each fault that either scan has, or only the baselines unless both pass.
+    """Compare each fault that either scan has, or only the baselines unless a pass means the same in both.
 
     Args:
         old: The first scan.
         new: The second scan.
         tolerated_loss: The share of a margin that may be lost, and still count as equivalent.
     """
-    if old.baseline != "pass" or new.baseline != "pass":
-        return {_BASELINE: _compare_baselines(old.baseline, new.baseline)}
-    names = dict.fromkeys([*old.faults, *new.faults])
-    return {name: _compare_fault(old.faults.get(name), new.faults.get(name), tolerated_loss) for name in names}
+    do_both_pass = old.baseline == new.baseline == "pass"
+    are_both_losses = old.loss is not None and old.loss == new.loss
+    if not (do_both_pass or are_both_losses):
+        return {_BASELINE: _compare_baselines(old, new)}
+    changes: dict[str, ScanChange] = {}
+    for name in dict.fromkeys([*old.faults, *new.faults]):
+        change = _compare_fault(old.faults.get(name), new.faults.get(name), tolerated_loss)
+        if are_both_losses and new.reference_rate < old.reference_rate and change.verdict != "worse":
+            change = replace(change, verdict="undecided")  # A loss from a lower rate is a lower standard.
+        changes[name] = change
+    return changes
 
 
 def list_unlike_faults(changes: Mapping[str, ScanChange]) -> list[str]:
@@ -185,6 +199,7 @@ def _rescale(new: ScannedFault, old: ScannedFault) -> ScannedFault | None:
         unit=old.unit,
         end=new.end * least,
         last_pass=None if new.last_pass is None else new.last_pass * least,
+        estimate=None if new.estimate is None else new.estimate * least,
         first_fail=None if new.first_fail is None else new.first_fail * most,
         rates={},
     )
@@ -197,13 +212,15 @@ def differ_in_setup(old: Evidence, new: Evidence) -> bool:
     return old_setup != new_setup or differ_in_hidden_folders(old_setup, old, new)
 
 
-def _compare_baselines(old: Verdict, new: Verdict) -> BaselineChange:
+def _compare_baselines(old: ScannedMargins, new: ScannedMargins) -> BaselineChange:
+    """Compare two baselines. A better one decides nothing if the old scan has margins, since those may be lost."""
     verdict: MarginVerdict = "undecided"
-    if old == "pass" and new == "fail":
+    if old.baseline == "pass" and new.baseline == "fail":
         verdict = "worse"
-    elif old == "fail" and new == "pass":
+    elif old.baseline == "fail" and new.baseline == "pass" and not old.faults:
         verdict = "better"
-    return BaselineChange(verdict=verdict, passes=[old == "pass", new == "pass"], is_compared=verdict != "undecided")
+    passes = [old.baseline == "pass", new.baseline == "pass"]
+    return BaselineChange(verdict=verdict, passes=passes, is_compared=verdict != "undecided")
 
 
 def _compare_fault(old: ScannedFault | None, new: ScannedFault | None, tolerated_loss: float) -> MarginChange:
@@ -218,10 +235,12 @@ def _compare_fault(old: ScannedFault | None, new: ScannedFault | None, tolerated
 
     scanned = [fault for fault in (old, new) if fault]
     last_pass: list[Level | None] = [None, None]
+    estimate: list[Level | None] = [None, None]
     first_fail: list[Level | None] = [None, None]
     for side, fault in enumerate((old, new)):
         if fault:
             last_pass[side] = fault.last_pass
+            estimate[side] = fault.estimate
             first_fail[side] = fault.first_fail
     return MarginChange(
         verdict=verdict,
@@ -229,6 +248,7 @@ def _compare_fault(old: ScannedFault | None, new: ScannedFault | None, tolerated
         has_effect=any(fault.has_effect for fault in scanned),
         unit=scanned[0].unit,
         last_pass=last_pass,
+        estimate=estimate,
         first_fail=first_fail,
     )
 

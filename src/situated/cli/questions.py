@@ -107,13 +107,23 @@ def compare(
 def scan(
     study: Source,
     output: Output = None,
-    at_least: AtLeast = 0.95,
+    at_least: Annotated[
+        float | None, Option(metavar="P", help="The success rate that is required.", show_default="0.95")
+    ] = None,
     only: Annotated[list[str] | None, Option(metavar="NAME", help="Scan only this fault. Repeat it for more.")] = None,
     prove: Annotated[str, Option(metavar="all", help="Prove every last pass.", show_default=False)] = "weakest",
-    loss: Annotated[float, Option(metavar="SHARE", help="What a weak reference may lose of its rate.")] = 0.1,
+    loss: Annotated[
+        float | None, Option(metavar="SHARE", help="What a weak reference may lose of its rate.", show_default="0.1")
+    ] = None,
     fail_if: Annotated[str | None, Option(metavar="unfit", help="Exit with 1 if it is not fit for service.")] = None,
+    against: Annotated[Path | None, Option(metavar="DIR", help="Hold it to the margins of this old scan.")] = None,
+    margin: Annotated[
+        float | None, Option(metavar="SHARE", help="What --against lets a margin lose.", show_default="0.2")
+    ] = None,
     assisted: Assisted = False,
-    confidence: Confidence = 0.95,
+    confidence: Annotated[
+        float | None, Option(metavar="C", help="The confidence of each claim.", show_default="0.95")
+    ] = None,
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
@@ -126,7 +136,7 @@ def scan(
     """Decide whether the controller is fit for service, say why not, and find its margins."""
     with command(json=json):
         declared = load_study(study, changes)
-        folder = output or default_folder(declared.name, "scan")
+        folder = output or default_folder(declared.name, "scan" if against is None else "gate")
         answer = situated.scan(
             declared,
             folder,
@@ -135,6 +145,8 @@ def scan(
             prove=prove,
             loss=loss,
             fail_if=fail_if,
+            against=against,
+            margin=margin,
             assisted=assisted,
             confidence=confidence,
             controller=controller,

@@ -55,10 +55,13 @@ def _import_answer_class(command: str, keys: Mapping[str, Any]) -> type[StoredAn
     from situated.commands.margin.answer import Margin
     from situated.commands.scan.answer import Scan
     from situated.commands.scan.earlier.answer import EarlierScan
+    from situated.commands.scan.gate.answer import ScanGate
     from situated.commands.transfer.answer import Transfer
 
     if command == "scan" and predates_service(keys):
         return EarlierScan
+    if command == "scan" and "gate" in keys:
+        return ScanGate
     kinds: list[type[StoredAnswer]] = [Scan, Margin, Blame, Calibration, Transfer]
     kind_of_command = {kind.question.command: kind for kind in kinds}
     return kind_of_command[command]

@@ -6,6 +6,7 @@ import polars as pl
 
 from situated.core.times import Clock
 from situated.evidence.format import KEY_COLUMNS, TWIN_FACTS
+from situated.evidence.manifest import Manifest
 from situated.evidence.reader import Evidence
 from situated.scoring.rule import Rule
 from situated.scoring.rules import parse_rule
@@ -101,7 +102,7 @@ def read_rule(evidence: Evidence) -> Rule:
     return parse_rule(success, metrics, Clock(None))
 
 
-def rule_keys(evidence: Evidence) -> StoredTable:
+def rule_keys(evidence: Evidence | Manifest) -> StoredTable:
     """Give the rule's keys, with the metrics that it limits. They are equal where success means the same."""
     keys = dict(evidence.study.success)
     if "limits" in keys:

@@ -11,7 +11,7 @@ from situated.analysis.scans.pairs import PairedLook, PairTest, weigh_pairs
 from situated.analysis.scans.rate_tests import SequentialTest
 from situated.search.inquiry import Ask, Inquiry, LineSearch, Tried
 from situated.search.locating import measure_excess
-from situated.search.proving import try_value
+from situated.search.proving import prove_value
 from situated.search.recalling import OldLine
 from situated.search.survey import PAIRED_SEEDS, survey
 
@@ -104,13 +104,8 @@ class Holding:
         return [look for look in self._old.probes if look.value != self._span.first]
 
     def _bring_nearer(self, value: float) -> float:
-        """Cut a level by the margin, and in whole steps by at least one."""
         span = self._span
-        distance = span.distance(value)
-        shortened = self._terms.shorten(distance)
-        if span.step:
-            return span.at(min(distance - span.step, span.step * round(shortened / span.step)))
-        return span.at(shortened, digits=None)
+        return span.at(self._terms.bring_nearer(span.distance(value), span.step), digits=None)
 
     def _find_weak_spot(self, reach: float) -> Inquiry[float | None]:
         """Look short of a distance for a band of failures, and give the value that does worst if any does badly."""
@@ -157,10 +152,9 @@ class Holding:
         """Make one attempt at a claim, and say whether it succeeded."""
         search = self._search
         criterion = search.standard.criterion
-        test = SequentialTest(figure=criterion.figure, level=level)
         if self._old.margin.is_exact:
             (trial,) = yield from search.look([value], PAIRED_SEEDS)
             if criterion.read(trial).is_exact:
+                test = SequentialTest(figure=criterion.figure, level=level)
                 return search.judge(aim, Tried(value, trial), test, is_fresh=False).verdict == aim
-        attempt = yield from try_value(search, value, aim, test)
-        return attempt.verdict == aim
+        return (yield from prove_value(search, aim, value, level / search.level_left(aim)))

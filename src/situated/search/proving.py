@@ -248,9 +248,3 @@ def _size_next_batch(tests: Mapping[Aim, RateTest], look: Look, batch: int) -> i
         unbroken = betting.fewest_to_pass(look.low, test.figure, test.level)
         return int(min(max(wanted, 2 * len(look)), unbroken - len(look)))
     return wanted
-
-
-def try_value(search: LineSearch, value: float, aim: Aim, test: RateTest) -> Inquiry[Attempt]:
-    """Make one attempt at a claim, at a value that was chosen elsewhere."""
-    attempts = yield from _attempt(search, value, {aim: test}, search.standard.effort.cap)
-    return attempts[aim]

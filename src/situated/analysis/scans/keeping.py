@@ -71,6 +71,12 @@ class Terms:
         """Give what must be kept of a distance."""
         return (1 - self.margin) * distance
 
+    def bring_nearer(self, distance: float, step: float | None) -> float:
+        """Give the distance that is paired with an old look's. In whole steps it is nearer by at least one."""
+        if not step:
+            return self.shorten(distance)
+        return step * min(round(distance / step) - 1, round(self.shorten(distance) / step))
+
 
 @dataclass(frozen=True, kw_only=True)
 class OldMargin(Record):

@@ -59,14 +59,14 @@ def describe_doubt(doubt: Doubt) -> str:
         case UnmatchedArms(arms):
             return f"Only one of the runs has {format_list(arms, MOST_UNMATCHED_LISTED)}. Run both on the same arms."
         case UnlikeFaults(faults):
-            return f"The two scans do not have {format_list(faults)} alike. Scan both for the same faults."
+            return f"The two scans do not have {format_list(faults)} alike. Scan both for the same faults, or use scan --against."
         case UndecidedFaults(faults):
             return (
-                f"The edges that were found leave open how much of {format_list(faults)} is lost. To decide it, put a "
-                "requirement on an arm at the level that must hold."
+                f"The edges that were found leave open how much of {format_list(faults)} is lost. To decide it, run "
+                "`situated scan` on the second controller, with --against the first scan."
             )
         case NoMargins():
-            return "No margins were compared."
+            return "No margins were compared. If the first scan has any, hold the second controller to them with scan --against."
         case NoEffect():
             return "No fault had any effect in either scan."
 

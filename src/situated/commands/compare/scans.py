@@ -15,7 +15,7 @@ from situated.analysis.margin_comparison import (
 from situated.analysis.summary import Summary
 from situated.commands.compare.findings import Allowance, TwoScansFindings
 from situated.commands.compare.request import Options
-from situated.commands.scan.findings import FaultMargin, Margins
+from situated.commands.scan.findings import FaultMargin, Margins, ScanFindings
 from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError, format_list
@@ -46,9 +46,18 @@ def is_scan(evidence: Evidence) -> bool:
 
 
 def open_scan(evidence: Evidence, summary: Summary) -> StoredScan:
-    """Read the answer from a scan's evidence, and check it against the episodes."""
+    """Read the answer from a scan's evidence, and check it against the episodes.
+
+    Raises:
+        InputError: If it is a gate's.
+    """
     scan, _ = open_stored_answer(evidence, summary)
-    assert isinstance(scan, MarginsAnswer)
+    if not isinstance(scan, MarginsAnswer):
+        place = format_path(evidence.folder)
+        raise InputError(
+            f"{place} holds a gate, which has no margins of its own. `situated show {place}` gives its verdict, and a "
+            "scan without --against finds margins."
+        )
     return StoredScan(evidence, scan.findings)
 
 
@@ -72,6 +81,11 @@ def compare_scans(old: StoredScan, new: StoredScan, options: Options) -> TwoScan
             f"Each scan sized {format_list(rescaled)} by its own controller's readings, and the channels' shares "
             "differ. To try both on one scale, use scan --against."
         )
+    if old_margins.loss is not None and old_margins.loss == new_margins.loss:
+        warnings.append(
+            "Each scan's margins are losses from its own reference's rate. Where the second's is lower, none counts as "
+            "kept."
+        )
     if differ_in_setup(old.evidence, new.evidence):
         warnings.append("The two scans differ in their world or their stack, so a difference may be due to that.")
     return TwoScansFindings(
@@ -84,7 +98,12 @@ def compare_scans(old: StoredScan, new: StoredScan, options: Options) -> TwoScan
 
 
 def _extract_margins(scan: Margins) -> ScannedMargins:
-    return ScannedMargins(scan.baseline.verdict, {name: _extract_fault(fault) for name, fault in scan.faults.items()})
+    return ScannedMargins(
+        baseline=scan.baseline.verdict,
+        reference_rate=scan.baseline.value or 0,
+        loss=scan.loss if isinstance(scan, ScanFindings) else None,
+        faults={name: _extract_fault(fault) for name, fault in scan.faults.items()},
+    )
 
 
 def _extract_fault(fault: FaultMargin) -> ScannedFault:
@@ -103,6 +122,7 @@ def _extract_fault(fault: FaultMargin) -> ScannedFault:
         step=fault.step,
         has_effect=fault.has_effect,
         last_pass=last_pass,
+        estimate=fault.estimate,
         first_fail=fault.first_fail,
         rates=rates,
     )

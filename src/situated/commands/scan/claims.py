@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from situated.analysis.requirements import Requirement
 from situated.analysis.scans.causes import (
@@ -13,7 +14,7 @@ from situated.analysis.scans.causes import (
     measure_strength,
     name_arm_without,
 )
-from situated.analysis.scans.criterion import Trial
+from situated.analysis.scans.criterion import Criterion, Trial
 from situated.analysis.scans.edges import AIMS, Attempt, Edge, Stretches, Value, from_stretches, measure_spent, name_arm
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.rate_tests import SequentialTest, is_within_level
@@ -21,8 +22,10 @@ from situated.analysis.scans.reading import OutcomeBook
 from situated.analysis.scans.service import count_outcomes, count_ways, find_drawn, name_budget_arm
 from situated.commands.scan.command_rows import list_command_claims
 from situated.commands.scan.findings import (
+    Baseline,
     Budget,
     FaultMargin,
+    FaultRange,
     ScanFindings,
     Service,
     decide_fitness,
@@ -40,7 +43,7 @@ def list_claims(findings: ScanFindings, evidence: Evidence, sides: Mapping[str, 
     Raises:
         LookupError: If it names an episode that is not there.
     """
-    check = _Check(findings, evidence, OutcomeBook(evidence, assisted=findings.assisted))
+    check = ScanCheck(findings, evidence, OutcomeBook(evidence, assisted=findings.assisted))
     requirement = Requirement(arm="", success_at_least=findings.success_at_least, assisted=findings.assisted)
     yield Claim("requirement", findings.requirement, requirement.demand())
     yield Claim("level", is_within_level(check.level, 1 - findings.confidence), True)
@@ -60,11 +63,28 @@ def list_claims(findings: ScanFindings, evidence: Evidence, sides: Mapping[str, 
         yield from check.list_budget_claims(findings.budget)
 
 
+class Scanned(Protocol):
+    """What the findings of a scan and of a gate both have."""
+
+    @property
+    def success_at_least(self) -> float: ...
+    @property
+    def criterion(self) -> Criterion: ...
+    @property
+    def level(self) -> float | None: ...
+    @property
+    def baseline(self) -> Baseline: ...
+    @property
+    def service(self) -> Service | None: ...
+    @property
+    def faults(self) -> Mapping[str, FaultRange]: ...
+
+
 @dataclass(frozen=True)
-class _Check:
+class ScanCheck:
     """A stored scan, and its episodes."""
 
-    scan: ScanFindings
+    scan: Scanned
     evidence: Evidence
     book: OutcomeBook
 
@@ -86,7 +106,8 @@ class _Check:
         """Whether the scan went on from a reference that does not pass."""
         return self.scan.service is not None and self.scan.baseline.verdict != "pass"
 
-    def _read(self, arm: str, on: Stretches | None) -> Outcomes:
+    def read(self, arm: str, on: Stretches | None) -> Outcomes:
+        """Read an arm on some seeds that the answer names."""
         seeds = from_stretches(on or [])
         if not seeds or seeds != sorted(set(seeds)):  # No episode may count twice, or out of its turn.
             raise LookupError(arm)
@@ -94,7 +115,7 @@ class _Check:
 
     def _read_first(self, arm: str, on: Stretches | None) -> Outcomes:
         """Read an arm that was run on the scan's first seeds, of which none may be left out."""
-        outcomes = self._read(arm, on)
+        outcomes = self.read(arm, on)
         if outcomes.seeds[-1] != self.evidence.seeds[0] + len(outcomes) - 1:
             raise LookupError(arm)
         return outcomes
@@ -162,7 +183,7 @@ class _Check:
 
         fails_by = None
         if failed := confirmation.find_shown("fail", fault.start):
-            fails_by = next(iter(count_ways(self._read(name_arm(name, failed.value), failed.on))), None)
+            fails_by = next(iter(count_ways(self.read(name_arm(name, failed.value), failed.on))), None)
         yield Claim("faults", fault.fails_by, fails_by)
 
     def list_budget_claims(self, budget: Budget) -> Claims:
@@ -176,7 +197,7 @@ class _Check:
     def _list_edge_claims(self, key: str, edge: Edge, start: Value, name_line_arm: Callable[[Value], str]) -> Claims:
         """Check every rate and verdict along a line, and that its first failure follows from those."""
         for probe in edge.probes:
-            outcomes = self._read(name_line_arm(probe.value), probe.on)
+            outcomes = self.read(name_line_arm(probe.value), probe.on)
             yield Claim(key, [probe.seeds, probe.rate], [len(outcomes), outcomes.look.rate])
 
         for aim in AIMS:
@@ -185,12 +206,12 @@ class _Check:
             for number, attempt in enumerate(attempts):
                 spent = measure_spent(aim, attempts[:number]) + attempt.level
                 yield Claim(key, is_within_level(spent, self.level), True)
-                yield from self._list_attempt_claims(key, attempt, name_line_arm(attempt.value), used)
+                yield from self.list_attempt_claims(key, attempt, name_line_arm(attempt.value), used)
                 used.update(from_stretches(attempt.on or []))
         failed = edge.confirmation.find_shown("fail", start)
         yield Claim(key, edge.first_fail, failed.value if failed else None)
 
-    def _list_attempt_claims(self, key: str, attempt: Attempt, arm: str, used: set[int]) -> Claims:
+    def list_attempt_claims(self, key: str, attempt: Attempt, arm: str, used: set[int]) -> Claims:
         """Check one attempt. `used` has the seeds that it must not rest on."""
         criterion = self.scan.criterion
         test = attempt.test
@@ -199,8 +220,8 @@ class _Check:
         # The stored test could be forged too, so it must be a sound test of what the answer says that it tested.
         yield Claim(key, [test.figure, test.level, test.keeps_its_level], [criterion.figure, attempt.level, True])
 
-        outcomes = self._read(arm, attempt.on)
-        reference = None if criterion.loss is None else self._read(self.evidence.arms[0], attempt.on)
+        outcomes = self.read(arm, attempt.on)
+        reference = None if criterion.loss is None else self.read(self.evidence.arms[0], attempt.on)
         look = criterion.read(Trial(outcomes, reference))
         yield Claim(key, [attempt.verdict, attempt.seeds, attempt.rate], [test.decide(look), len(look), look.rate])
         is_service = (arm, attempt.on) == (self.service.arm, self.service.on)

@@ -85,8 +85,8 @@ def judge_expected(start: Value, expected: Value | None, confirmation: Confirmat
 
 
 @dataclass(frozen=True, kw_only=True)
-class FaultMargin(Record):
-    """How far one fault can go, by itself, before the controller stops passing."""
+class FaultRange(Record):
+    """What one fault varies, and how far."""
 
     path: str
     """The dotted path of the parameter that it varies."""
@@ -103,6 +103,12 @@ class FaultMargin(Record):
     """The level that the controller must tolerate in service."""
     expected_because: str | None
     """Where the expected level comes from if it is a rule of thumb, and None if the study gives it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultMargin(FaultRange):
+    """How far one fault can go, by itself, before the controller stops passing."""
+
     has_effect: bool
     """Whether any episode that was tried differs from the reference's."""
     last_pass: Value | None

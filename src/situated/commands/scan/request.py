@@ -13,3 +13,4 @@ class ScanRequest(Asked):
     prove: Literal["weakest", "all"]
     loss: Annotated[float, numeric(least=0.001, most=0.99)]
     fail_if: Literal["unfit"] | None
+    margin: Annotated[float, numeric(least=0, most=0.99)]

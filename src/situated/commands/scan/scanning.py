@@ -5,35 +5,46 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from situated.analysis.gate import DEFAULT_SCAN_MARGIN
 from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import ask
+from situated.commands.result import Result
 from situated.commands.scan.answer import Scan
+from situated.commands.scan.gate.answer import ScanGate
+from situated.commands.scan.gate.old_scan import open_old_scan
+from situated.commands.scan.gate.procedure import run_gate
 from situated.commands.scan.procedure import run_scan
 from situated.commands.scan.request import ScanRequest
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.core.notices import send_note
+from situated.reporting.answer import StoredAnswer
 from situated.study.model import Study
 from situated.study.values import to_plain
+
+_DEFAULTS = {"at_least": 0.95, "loss": 0.1, "confidence": 0.95, "margin": DEFAULT_SCAN_MARGIN, "fail_if": None}
+"""They are not in the signature, since a gate must tell an option that was given from one that was left out."""
 
 
 def scan(
     study: Study | str | Path,
     folder: str | Path | None = None,
     *,
-    at_least: float = 0.95,
+    at_least: float | None = None,
     only: Sequence[str] | None = None,
     prove: str = "weakest",
-    loss: float = 0.1,
+    loss: float | None = None,
     fail_if: str | None = None,
+    against: Result | StoredAnswer | str | Path | None = None,
+    margin: float | None = None,
     assisted: bool = False,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
     cluster: Any = None,
     overwrite: bool = False,
-) -> Scan:
+) -> Scan | ScanGate:
     """Decide whether a controller is fit for service, say why not, and find the margin of each fault.
 
     It starts from the study's `[stack]`. In service, every episode draws each built-in fault, and each fault in the
@@ -43,13 +54,18 @@ def scan(
     Args:
         study: A `Study`, a study's file or a bundled study's name.
         folder: Where to keep the evidence. Without one, it is temporary.
-        at_least: The least share of episodes that must succeed, in service and at a level that passes.
+        at_least: The least share of episodes that must succeed, in service and at a level that passes. By default
+            it is 0.95.
         only: The names of the faults to scan. By default it scans them all.
         prove: "all" to prove every last pass. By default, most are only estimated where episodes are dear.
-        loss: The share of the reference's own rate that a margin may lose, if the reference misses `at_least`.
+        loss: The share of the reference's own rate that a margin may lose, if the reference misses `at_least`. By
+            default it is 0.1.
         fail_if: "unfit" to make the exit code follow the verdict, and not the reference's.
+        against: An old `Scan` that kept its evidence, or the folder of one. The controller is then held to that scan's
+            margins and its rate in service, by that scan's faults, seeds and requirement.
+        margin: With `against`, the share of each margin that may be lost. By default it is 0.2.
         assisted: Whether a success after an intervention counts.
-        confidence: The confidence of each pass and each failure that is claimed.
+        confidence: The confidence of each pass and each failure that is claimed. By default it is 0.95.
         controller: Which controller to use, if the study has several.
         set: Changes to the study by dotted path, as in `{"seeds": 100}`.
         workers: How many worker processes to use, or 0 for none. By default a long run starts them by itself.
@@ -58,7 +74,7 @@ def scan(
 
     Returns:
         A `Scan`, with the verdict, the faults that cause failures in service, the largest multiple of the service
-        ranges that passes, and each fault's margin.
+        ranges that passes, and each fault's margin. With `against` it is a `ScanGate`.
 
     Example:
         >>> import situated
@@ -75,13 +91,21 @@ def scan(
         "fail_if": fail_if,
         "assisted": assisted,
         "confidence": confidence,
+        "margin": margin,
     }
-    request = parse(ScanRequest, to_plain(options), "")
+    given = {name: value for name, value in to_plain(options).items() if value is not None}
+    request = parse(ScanRequest, _DEFAULTS | given, "")
+    if against is None and margin is not None:
+        raise InputError("--margin is the share that a gate may lose. Name the old scan too, with --against.")
     declared = resolve_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
         send_note("A scan starts from [stack]. The study's other arms and its requirements are left out.")
-    find = partial(run_scan, declared.variant(controller), request)
-    return ask(Scan, find, folder, run_options(workers, cluster, time_limit=None, overwrite=overwrite))
+    variant = declared.variant(controller)
+    running = run_options(workers, cluster, time_limit=None, overwrite=overwrite)
+    if against is None:
+        return ask(Scan, partial(run_scan, variant, request), folder, running)
+    old = open_old_scan(against, folder)
+    return ask(ScanGate, partial(run_gate, variant, old, old.settle_request(request, given)), folder, running)
 
 
 def _parse_names(only: Sequence[str] | None) -> list[str]:
