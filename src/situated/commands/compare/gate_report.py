@@ -59,14 +59,14 @@ def describe_doubt(doubt: Doubt) -> str:
         case UnmatchedArms(arms):
             return f"Only one of the runs has {format_list(arms, MOST_UNMATCHED_LISTED)}. Run both on the same arms."
         case UnlikeFaults(faults):
-            return f"The two scans do not have {format_list(faults)} alike. Scan both for the same faults, or use scan --against."
+            return f"The two scans do not have {format_list(faults)} alike. To try the same ones, use scan --against."
         case UndecidedFaults(faults):
             return (
                 f"The edges that were found leave open how much of {format_list(faults)} is lost. To decide it, run "
                 "`situated scan` on the second controller, with --against the first scan."
             )
         case NoMargins():
-            return "No margins were compared. If the first scan has any, hold the second controller to them with scan --against."
+            return "No margins were compared. To hold a controller to any that the first scan has, use scan --against."
         case NoEffect():
             return "No fault had any effect in either scan."
 

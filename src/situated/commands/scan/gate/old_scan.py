@@ -126,7 +126,7 @@ class OldScan:
         )
 
     def find_kinship(self, manifest: Manifest) -> Kinship:
-        """Say whether a study, by its public manifest, has this scan's controller. A server's may have been replaced."""
+        """Say whether a study, by its public manifest, has this scan's controller. A server counts as changed."""
         (repeatability,) = self.evidence.repeatability.values()
         if repeatability.remote or _describe_controller(manifest) != _describe_controller(self.evidence.manifest):
             return "changed"

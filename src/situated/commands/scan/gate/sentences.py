@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from situated.analysis.scans.keeping import RATE_MARGIN, Grounds, MarginTrials
+from situated.analysis.scans.rate_tests import SequentialTest
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.gate.findings import Gate, GatedRate, GateFindings
 from situated.commands.scan.margin_sentences import format_level
@@ -103,7 +104,8 @@ def _suggest_remedy(findings: GateFindings, trials: MarginTrials) -> str:
     must_keep = findings.success_at_least
     if findings.loss is not None:
         must_keep = (1 - findings.loss) * (findings.baseline.value or 0)
-    if last_attempt.is_fresh and last_attempt.rate > must_keep:
+    can_grow = last_attempt.is_fresh and isinstance(last_attempt.test, SequentialTest)
+    if can_grow and last_attempt.rate > must_keep:
         return _MORE_SEEDS
     return "allow more with --margin or put a requirement on the level that matters"
 
@@ -174,4 +176,4 @@ def describe_scope(findings: GateFindings) -> Iterator[str]:
     if any((fault.ruling.verdict, fault.ruling.grounds) == ("kept", "pairs") for fault in gate.faults.values()):
         yield "A margin that is kept by paired seeds rests on the old scan's estimate of its edge."
     if findings.loss is not None:
-        yield f"As in the old scan, to pass is to lose at most {_format_share(findings.loss)} of a controller's own rate."
+        yield f"As in the old scan, a pass may lose {_format_share(findings.loss)} of a controller's own rate."
