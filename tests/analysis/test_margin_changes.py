@@ -117,3 +117,26 @@ def test_baselines_stand_in_for_margins_unless_both_pass(old, new, verdict, pass
 @pytest.mark.parametrize(("world", "differs"), [({}, False), ({"mass": 2}, True)])
 def test_scans_of_other_worlds_differ_in_their_setup(world, differs):
     assert differ_in_setup(MadeUp("w"), MadeUp("w", study={"world": world})) == differs
+
+
+def test_an_estimate_is_no_pass():
+    estimated = fault(None, 15, estimate=14.9)
+    assert change(estimated, estimated).verdict == "undecided"
+
+
+def test_a_first_failure_beside_an_estimate_can_be_worse():
+    assert change(fault(14, 15), fault(None, 13, estimate=12)).verdict == "worse"
+
+
+def weak_scan(loss=0.1, rate=0.8):
+    return ScannedMargins("fail", {"gain": fault()}, loss=loss, reference_rate=rate)
+
+
+@pytest.mark.parametrize("new", [weak_scan(loss=0.2), ScannedMargins("pass", {"gain": fault()})])
+def test_margins_under_different_standards_are_not_compared(new):
+    assert judge_margins(compare_margins(weak_scan(), new, 0.2)).doubts == [NoMargins()]
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.8, "equivalent"), (0.5, "undecided")])
+def test_a_loss_from_a_lower_rate_keeps_no_margin(rate, verdict):
+    assert compare_margins(weak_scan(), weak_scan(rate=rate), 0.2)["gain"].verdict == verdict

@@ -53,7 +53,7 @@ class ScannedFault:
     has_effect: bool
     last_pass: Level | None
     """A fault with no effect passes as far as it was taken."""
-    estimate: Level | None
+    estimate: Level | None = None
     """Where its edge seems to be. It is no pass, so no verdict rests on it."""
     first_fail: Level | None
     rates: Mapping[Trial, float]
@@ -88,10 +88,10 @@ class ScannedMargins(NamedTuple):
 
     baseline: Verdict
     """The verdict with no fault added."""
-    reference_rate: float
-    loss: float | None
-    """The share of that rate which a pass may lose, or None if a pass has a success rate of its own."""
     faults: Mapping[str, ScannedFault]
+    loss: float | None = None
+    """The share of the reference's rate that a pass may lose, or None if a pass has a success rate of its own."""
+    reference_rate: float = 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ _RATES = 2
 """How many rates could be called worse: the reference's and the service's."""
 _CLOSE = 1.3
 _ESTIMATE_ERROR = 1.06
-"""An estimate is raised by this factor, for its rounding and its error, if the first failure is within `_CLOSE` of it.
+"""An estimate is raised by this factor, for its rounding and its error, if the proved edges are within `_CLOSE`.
 
 Such a curve is steep or was well measured, so an equal controller still passes. Both were tuned on simulated gates.
 """
@@ -114,7 +114,7 @@ class OldMargin(Record):
         if self.is_exact or self.estimate is None:
             return self.most
         estimate = max(self.least, self.distance(self.estimate))
-        if self.most <= _CLOSE * estimate:
+        if self.most <= _CLOSE * self.least:
             estimate *= _ESTIMATE_ERROR
         return min(self.most, estimate)
 
