@@ -64,6 +64,7 @@ def fit_export(export: Export, robot: RobotModel) -> Fit:
 
     settings = export.world_settings | _stand_on_ground(export.pose, robot)
     settings |= _divide_period(export, robot)
+    settings |= _drop_unread_sensors(export, robot)
     return Fit(
         settings=settings,
         world_joints=world_joints,
@@ -72,6 +73,15 @@ def fit_export(export: Export, robot: RobotModel) -> Fit:
         wiring_joints=_wiring_joints(export, robot),
         doubts=_list_doubts(export, robot),
     )
+
+
+def _drop_unread_sensors(export: Export, robot: RobotModel) -> dict[str, Setting]:
+    """Leave the model's own sensors out of the reading, if it has some and the policy reads none."""
+    names = {robot.model.sensor(number).name for number in range(robot.model.nsensor)} - {""}
+    keys = names | {f"sensor_{name}" for name in names}
+    if not names or any(term.of == key or term.of.startswith(f"{key}.") for term in export.terms for key in keys):
+        return {}
+    return {"model_sensors": Setting(False, "the policy reads none of them, and they take time")}
 
 
 def _order_servos(gains: dict[str, Gains], joints: list[str]) -> Servos | None:

@@ -143,6 +143,7 @@ class Hardware:
         pose: The joints' positions in that state.
         controls_at_rest: The value of each of the model's controls that holds it there.
         memory: Fills the filters and delay buffers of actuators and sensors at a start.
+        reads_model_sensors: Whether the reading has the sensors that the model's file declares.
         warnings: What the study should be told about the model.
     """
 
@@ -162,6 +163,7 @@ class Hardware:
             )
         keyframe = None if keys.keyframe is None else _keyframe(original, keys.keyframe)
 
+        self.reads_model_sensors = keys.model_sensors
         self.warnings: list[str] = []
         self.model, self.actuators = self._build(spec, original, keys)
         self.substeps = _count_physics_steps(keys.dt, self.model.opt.timestep)

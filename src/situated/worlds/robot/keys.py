@@ -64,6 +64,8 @@ class RobotKeys(Component):
     """The forward, sideways and turning speeds, which may be drawn, or on a fixed base the joints' positions."""
     floor: bool = False
     """Adds a level floor, for a model that has none."""
+    model_sensors: bool = True
+    """Whether the reading has the model's own sensors. Some take a sixth of the time, even if nothing reads them."""
     timestep: Period | None = None
     integrator: Literal["Euler", "RK4", "implicit", "implicitfast"] | None = None
     armature: Sizes | None = None

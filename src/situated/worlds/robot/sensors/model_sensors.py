@@ -94,7 +94,7 @@ class ModelSensors(SensorPart):
 
     @staticmethod
     def suits(hardware: Hardware) -> bool:
-        return bool(_named_sensors(hardware.model))
+        return hardware.reads_model_sensors and bool(_named_sensors(hardware.model))
 
     def bind(self, batch: Batch) -> None:
         self._sensor_data = batch.bind("sensordata")
