@@ -89,7 +89,7 @@ def time_robot(folder, scratch):
     print(
         f"ANYmal C: {len(answer['faults'])} faults, {answer['episodes']:,} episodes, {seconds:.0f} s. The grid would "
         f"take {grid:.0f} s: {grid / seconds:.1f}x (aim 12x). MuJoCo takes {inner['call_batch'] / seconds:.0%} and the "
-        f"policy {inner['run'] / seconds:.0%} (aim 85% together). The verdict came within {decided} episodes (aim 400).",
+        f"policy {inner['run'] / seconds:.0%} (aim 85%). The verdict took at most {decided} episodes (aim 400).",
         flush=True,
     )
     seconds, answer = timed(lambda: scan_with_report(robot.study, scratch / "all", prove="all"))

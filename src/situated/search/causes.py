@@ -13,7 +13,7 @@ from situated.search.standard import Effort
 
 _MOST_NOMINEES = {"failures": 5, "falls": 3}
 """How many faults are tested where episodes are dear. Where they are cheap, all are."""
-_DEAR_HARMS = 36
+_DEAR_HARMS = 60
 _CHEAP_HARMS = 200
 """About how many of the episodes that came to harm are run again."""
 _FALLS_SHARE = 0.3

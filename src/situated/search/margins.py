@@ -31,8 +31,9 @@ def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence
         is_settled = yield from bisect(search, first_seeds, also)
         if is_settled:
             return
-    yield from locate(search, far_beyond=_FAR * max(map(search.span.distance, also), default=math.inf))
-    yield from prove_failure(search)
+    far_beyond = _FAR * max(map(search.span.distance, also), default=math.inf)
+    yield from locate(search, far_beyond)
+    yield from prove_failure(search, is_hasty=search.estimate_distance() > far_beyond / 2)
 
 
 def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[None]:

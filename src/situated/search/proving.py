@@ -47,13 +47,16 @@ _BISECTIONS = 11
 """How finely a level is chosen: to about 1% across the whole grid."""
 
 
-def prove_failure(search: LineSearch) -> Inquiry[None]:
-    """Show the nearest failure that a few seeds can, unless one that is about as near has been shown."""
+def prove_failure(search: LineSearch, *, is_hasty: bool = False) -> Inquiry[None]:
+    """Show the nearest failure that a few seeds can, unless one that is about as near has been shown.
+
+    If it `is_hasty`, it goes further out, where half as many seeds will do.
+    """
     span = search.span
     nearest = search.distance_shown("pass")
     for chance, advance in zip(_FAILURE_CHANCES, _ADVANCES, strict=True):
         test = search.standard.choose_test("fail", _SHARE_OF_LEVEL * search.level_left("fail"))
-        choice = _choose_failure(search, test, chance, nearest * advance)
+        choice = _choose_failure(search, test, chance, nearest * advance, is_hasty=is_hasty)
         if choice is None:
             return
         value, seeds = choice
@@ -73,12 +76,18 @@ def prove_value(search: LineSearch, aim: Aim, value: float, share_of_level: floa
     return attempts[aim].verdict == aim
 
 
-def _choose_failure(search: LineSearch, test: RateTest, chance: float, nearest: float) -> tuple[float, int] | None:
+def _choose_failure(
+    search: LineSearch, test: RateTest, chance: float, nearest: float, *, is_hasty: bool
+) -> tuple[float, int] | None:
     """Choose a value at least `nearest` from the start, and the most seeds to give it. None means that all may pass."""
     effort = search.standard.effort
     span = search.span
     end = span.at(search.reach)
-    distance = _find_crossing(search, "fail", test, chance, effort.failure_seeds)
+    distance = None
+    if is_hasty and not effort.is_cheap:
+        distance = _find_crossing(search, "fail", test, chance, effort.failure_seeds // 2)
+    if distance is None:
+        distance = _find_crossing(search, "fail", test, chance, effort.failure_seeds)
     if distance is not None:
         distance = max(distance, nearest, span.finest)
         value = span.reaching(distance) if span.step else span.at(distance)

@@ -82,12 +82,15 @@ def _describe_margin(path: str, judged_value: JudgedValue, study_name: str) -> s
             edges.append(f"passes {direction} to {format_number(way.last_pass)}{unit}")
         if way.first_fail is not None:
             edges.append(f"fails at {format_number(way.first_fail)}{unit}")
+    remedy = ""
+    if any(way.last_pass is None for way in judged_value.ways):
+        remedy = " No pass was proved. A scan proves one for each fault that --only names."
     if not edges:
-        return "In simulation nothing was decided."
+        return f"In simulation nothing was decided.{remedy}"
     besides = "with no other fault"
     if judged_value.besides:
         besides = f"on top of its {format_list(judged_value.besides, _MOST_LISTED)}"
-    return f'In the simulation "{study_name}", {besides}, the controller {" and ".join(edges)}.'
+    return f'In the simulation "{study_name}", {besides}, the controller {" and ".join(edges)}.{remedy}'
 
 
 def state_verdict(path: str, judged_value: JudgedValue, study_name: str) -> Element:

@@ -190,8 +190,8 @@ class ScanCheck:
         name_multiple = partial(name_budget_arm, self.service.arm)
         yield from self._list_edge_claims("budget", budget.edge, 0, name_multiple)
         passed = budget.edge.confirmation.find_shown("pass", 0)
-        yield Claim("budget", budget.share, passed.value if passed else 0)
-        if passed:
+        yield Claim("budget", budget.share in (0, passed.value if passed else 0), True)
+        if passed and budget.share:
             yield Claim("budget", budget.changes, self.evidence.declared_arms[name_multiple(passed.value)]["changes"])
 
     def _list_edge_claims(self, key: str, edge: Edge, start: Value, name_line_arm: Callable[[Value], str]) -> Claims:

@@ -138,6 +138,8 @@ def _begin_budget(ranges: ServiceRanges, served: Served, standard: Standard, tri
 
 def _describe_budget(search: LineSearch, ranges: ServiceRanges) -> Budget:
     share = search.find_shown("pass") or 0
+    if all(low == high for low, high in (drawn.ends(share) for drawn in ranges.ranges)):
+        share = 0  # Whole steps have been rounded down to none, so no part of any range has passed.
     values = {side.name: find_service_level(side, share) for drawn in ranges.ranges for side in drawn.sides}
     return Budget(share=share, changes=ranges.changes(share), values=values, edge=search.describe_edge(share))
 

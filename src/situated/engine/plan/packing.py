@@ -29,8 +29,8 @@ class _Sizes(NamedTuple):
     most: int
 
 
-_ROBOT_SIZES = _Sizes(fewest=12, most=64)
-_OTHER_SIZES = _Sizes(fewest=32, most=160)
+_ROBOT_SIZES = _Sizes(fewest=40, most=128)
+_OTHER_SIZES = _Sizes(fewest=48, most=160)
 
 
 class Stretch(NamedTuple):
