@@ -64,9 +64,15 @@ class Holding:
             self._is_idle = not surveyed.has_effect
         if self._is_undecided():
             yield from self._show_kept()
-        if self._is_undecided():
+        if self._is_undecided() and not self._only_lacked_seeds():
             yield from self._show_worse()
         return self.describe()
+
+    def _only_lacked_seeds(self) -> bool:
+        """Say whether the last attempt met the figure on many seeds. Any loss is then likely to be an allowed one."""
+        search = self._search
+        trial = search.find_trial(search.confirmation.passes[-1])
+        return search.standard.effort.is_cheap and measure_excess(search, trial) <= 0
 
     def _run(self, looks: Sequence[PairedLook]) -> Inquiry[list[Outcomes]]:
         if not looks:
