@@ -8,6 +8,8 @@ from support import tracker_study
 
 import situated
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {
     "offset": {"path": "sensor.bias.offset", "from": 0, "to": -0.4, "expected": -0.02},
     "load": {"path": "actuator.bias.offset", "from": 0, "to": 0.2, "expected": 0.01},
