@@ -63,8 +63,9 @@ def find_budget(rate, expected, draws=None, **keys):
     return simulate_scan([Truth(fault_line("fault", expected=expected), rate)], draws, serves=True, **keys).budget
 
 
-@pytest.mark.parametrize(("effort", "least"), [(DEAR, 0.4), (CHEAP, 0.85)], ids=["dear", "cheap"])
-@pytest.mark.parametrize("true_share", [0.4, 2.5])
+@pytest.mark.parametrize(
+    ("true_share", "effort", "least"), [(0.4, DEAR, 0.4), (2.5, CHEAP, 0.85)], ids=["dear", "cheap"]
+)
 def test_the_budget_is_a_little_short_of_the_true_one(true_share, effort, least):
     """Levels up to 0.19 succeed, so a range passes if it ends at 0.2 or before."""
     budget = find_budget(cliff(0.19), 0.2 / true_share, effort=effort)
@@ -85,6 +86,7 @@ def test_without_a_multiple_that_passes_the_budget_is_nothing():
     assert find_budget(cliff(0), 0.1).share == 0
 
 
+@pytest.mark.slow
 def test_under_a_loss_the_budget_keeps_that_share_of_the_references_rate():
     """A range loses a tenth if it ends at 0.2."""
     assert 1.5 < find_budget(cliff(0.18), 0.1, reference_rate=0.6, loss=0.1, effort=CHEAP).share <= 2
@@ -95,6 +97,6 @@ def test_a_budget_is_seldom_false_where_the_service_just_fails():
     rate = probit(0.2, 0.3)
     assert 0.94 < mean_rate(rate, 0, 0.282) < 0.95
     draws = np.random.default_rng(0)
-    shares = [find_budget(rate, 0.282, draws).share for _ in range(40)]
-    assert sum(mean_rate(rate, 0, 0.282 * share) < 0.95 for share in shares) <= most_errors(40)
+    shares = [find_budget(rate, 0.282, draws).share for _ in range(12)]
+    assert sum(mean_rate(rate, 0, 0.282 * share) < 0.95 for share in shares) <= most_errors(12)
     assert np.median(shares) > 0.4

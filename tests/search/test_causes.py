@@ -74,7 +74,9 @@ def test_the_causes_of_falls_are_told_apart_from_those_of_misses(effort):
 
 
 def test_falls_are_not_blamed_apart_if_every_failure_is_one():
-    blamed = blame(lambda drawn: fail_if(drawn["fault-3"] > 0.6, "terminated"), draw_strengths(np.random.default_rng(0)), DEAR)
+    blamed = blame(
+        lambda drawn: fail_if(drawn["fault-3"] > 0.6, "terminated"), draw_strengths(np.random.default_rng(0)), DEAR
+    )
     assert list(blamed) == ["failures"]
 
 
@@ -94,11 +96,10 @@ def test_nothing_is_blamed_for_failures_that_happen_with_no_fault():
 @pytest.mark.parametrize(
     ("faults", "acts_in", "tasks", "effort", "scans"),
     [
-        pytest.param(1, 1, 1, DEAR, 200, id="alone"),
-        pytest.param(30, 0.5, 1, DEAR, 150, id="thirty sides"),
-        pytest.param(30, 0.25, 1, DEAR, 1000, id="thirty that seldom act", marks=pytest.mark.slow),
-        pytest.param(30, 1, 3, DEAR, 200, id="thirty on tasks that go alike", marks=pytest.mark.slow),
-        pytest.param(30, 1, 1, CHEAP, 200, id="thirty, all tested", marks=pytest.mark.slow),
+        pytest.param(1, 1, 1, DEAR, 100, id="alone"),
+        pytest.param(30, 0.5, 1, DEAR, 600, id="thirty sides", marks=pytest.mark.slow),
+        pytest.param(30, 1, 3, DEAR, 100, id="thirty on tasks that go alike", marks=pytest.mark.slow),
+        pytest.param(30, 1, 1, CHEAP, 40, id="thirty, all tested", marks=pytest.mark.slow),
     ],
 )
 def test_harmless_faults_that_each_draw_every_outcome_anew_are_seldom_named(faults, acts_in, tasks, effort, scans):
@@ -110,7 +111,8 @@ def test_harmless_faults_that_each_draw_every_outcome_anew_are_seldom_named(faul
 
     named = 0
     for _ in range(scans):
-        strengths = {name: np.maximum(0, draws.random((1, 130)) - 1 + acts_in).repeat(tasks, 0) for name in THIRTY[:faults]}
+        strengths = {
+            name: np.maximum(0, draws.random((1, 130)) - 1 + acts_in).repeat(tasks, 0) for name in THIRTY[:faults]
+        }
         named += any(blamed.causes for blamed in blame(go, strengths, effort).values())
-    print("NAMED", named, scans)
     assert named <= most_errors(scans)

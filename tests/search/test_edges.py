@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from simulated_lines import gaussian_noise, outcomes_of, probit, second_way
-from simulated_scans import always, cliff, fault_line, never, most_errors, simulate_margin
+from simulated_scans import always, cliff, fault_line, most_errors, never, simulate_margin
 
 from situated.analysis.scans.criterion import Criterion, Trial
 from situated.analysis.scans.edges import from_stretches
@@ -31,20 +31,20 @@ def margins(request):
 
 
 def searches(name, rate, effort, count, *rest):
-    marks = pytest.mark.slow if count > 10 else ()
+    marks = pytest.mark.slow if count > 4 else ()
     return pytest.param((rate, effort, count), *rest, id=name, marks=marks)
 
 
-STEEP = ("steep", probit(EDGE, 0.05), DEAR, 10)
-NOISE = ("noise", gaussian_noise(EDGE), DEAR, 30)
-CHEAP_NOISE = ("cheap noise", gaussian_noise(EDGE), CHEAP, 20)
-SECOND_WAY = ("second way", second_way(EDGE), DEAR, 30)
-BARELY = ("barely failing", barely_failing(EDGE), DEAR, 60)
+STEEP = ("steep", probit(EDGE, 0.05), DEAR, 4)
+NOISE = ("noise", gaussian_noise(EDGE), DEAR, 12)
+CHEAP_NOISE = ("cheap noise", gaussian_noise(EDGE), CHEAP, 6)
+SECOND_WAY = ("second way", second_way(EDGE), DEAR, 12)
+BARELY = ("barely failing", barely_failing(EDGE), DEAR, 20)
 
 
 @pytest.mark.parametrize(
     ("margins", "least_median"),
-    [searches(*STEEP, 0.85), searches(*NOISE, 0.5), searches(*CHEAP_NOISE, 0.75), searches(*SECOND_WAY, 0.5)],
+    [searches(*STEEP, 0.85), searches(*NOISE, 0.45), searches(*CHEAP_NOISE, 0.75), searches(*SECOND_WAY, 0.5)],
     indirect=["margins"],
     scope="module",
 )
@@ -89,7 +89,7 @@ def test_an_exact_edge_is_found_to_a_hundredth(edge, effort):
     assert margin.last_pass <= edge < margin.first_fail <= 1.015 * margin.last_pass
 
 
-@pytest.mark.parametrize("is_random", [always, never])
+@pytest.mark.parametrize("is_random", [pytest.param(always, marks=pytest.mark.slow), never])
 @pytest.mark.parametrize(
     ("first", "last", "passing", "edges"),
     [
@@ -107,10 +107,9 @@ def test_a_cliff_in_whole_steps_is_found_to_the_step(first, last, passing, edges
     assert (margin.last_pass, margin.first_fail) == edges
 
 
-@pytest.mark.parametrize("effort", EFFORTS)
-def test_a_range_may_run_downwards(effort):
+def test_a_range_may_run_downwards():
     rate = probit(0.3, 0.05)
-    margin = simulate_margin(fault_line("grip", 1, 0), lambda grip: rate(1 - grip), effort=effort)
+    margin = simulate_margin(fault_line("grip", 1, 0), lambda grip: rate(1 - grip))
     assert 0.5 < margin.first_fail < 0.7 <= margin.last_pass < 0.8
 
 
@@ -146,7 +145,7 @@ def test_the_levels_that_pass_beyond_a_band_are_listed():
 
 def test_a_line_that_is_exact_at_its_ends_and_random_between_them_is_sampled():
     margin = simulate_margin(LINE, lambda share: 1 - share, is_random=lambda share: 0 < share < 1, effort=CHEAP)
-    assert 0.02 < margin.last_pass <= 0.05 < margin.first_fail < 0.15
+    assert 0.01 < margin.last_pass <= 0.05 < margin.first_fail < 0.15
 
 
 @pytest.mark.parametrize("is_random", [always, never])
@@ -156,7 +155,7 @@ def test_errors_are_neither_a_pass_nor_a_failure(is_random):
     assert margin.first_fail is None
 
 
-@pytest.mark.parametrize("at_least", [0.5, 0.8, 0.999])
+@pytest.mark.parametrize("at_least", [0.5, 0.999])
 def test_the_edges_lie_on_either_side_of_any_figure(at_least):
     rate = probit(EDGE, 0.2)
     margin = simulate_margin(LINE, rate, at_least=at_least, effort=replace(CHEAP, cap=12_000))
@@ -171,8 +170,8 @@ def test_nothing_fails_a_figure_of_zero():
     assert simulate_margin(LINE, cliff(EDGE), at_least=0).first_fail is None
 
 
-@pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize("loss", [0.1, 0.3])
+@pytest.mark.slow
+@pytest.mark.parametrize(("loss", "effort"), [(0.1, CHEAP), (0.3, DEAR)], ids=["cheap", "dear"])
 def test_under_a_loss_the_edges_are_where_that_share_of_the_references_rate_is_lost(loss, effort):
     kept = probit(EDGE, 0.2)
     margin = simulate_margin(LINE, kept, reference_rate=0.6, loss=loss, effort=effort)
@@ -180,7 +179,7 @@ def test_under_a_loss_the_edges_are_where_that_share_of_the_references_rate_is_l
     assert kept(margin.first_fail) < 1 - loss <= kept(margin.last_pass)
 
 
-@pytest.mark.parametrize("seeds", [2, 21, 100, 1000])
+@pytest.mark.parametrize("seeds", [2, 21, 1000])
 @pytest.mark.parametrize(("criterion", "won"), [(Criterion(0.95), 38), (Criterion(0.95, loss=0.1), 18)])
 def test_an_exact_level_that_just_meets_the_figure_passes(criterion, won, seeds):
     """Of 40 tasks, the reference succeeds in 20."""

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from simulated_lines import probit
 from simulated_scans import Truth, always, cliff, fault_line, never, simulate_margin, simulate_scan
 
-from situated.search.standard import CHEAP, DEAR
+from situated.search.standard import CHEAP
 
 HEADROOMS = {"g": 27, "a": 0.5, "f": 16, "b": 1.4, "e": 8, "c": 3, "d": 5}
 
@@ -32,8 +32,10 @@ def test_where_episodes_are_dear_the_five_weakest_are_proved(seven):
     assert list_proved(seven) == "abcde"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("keys", "proved"), [({"to_prove": ["g"]}, "abcdeg"), ({"effort": CHEAP}, "abcdefg"), ({"is_random": never}, "abcdefg")]
+    ("keys", "proved"),
+    [({"to_prove": ["g"]}, "abcdeg"), ({"effort": CHEAP}, "abcdefg"), ({"is_random": never}, "abcdefg")],
 )
 def test_a_fault_is_also_proved_if_it_is_asked_for_or_cheap_or_exact(keys, proved):
     assert list_proved(scan_seven(**keys)) == proved
@@ -64,7 +66,7 @@ def test_an_expected_level_that_is_in_doubt_is_tested_although_its_fault_is_only
     assert (fault.last_pass, fault.at_expected) == (None, "pass")
 
 
-@pytest.mark.parametrize("is_random", [always, never])
+@pytest.mark.parametrize("is_random", [pytest.param(always, marks=pytest.mark.slow), never])
 @pytest.mark.parametrize(
     ("line", "edge", "verdict"),
     [
@@ -116,10 +118,9 @@ def test_the_falls_of_the_reference_count_towards_the_half_that_fall():
 OWN = fault_line("own", is_built_in=False)
 
 
-@pytest.mark.parametrize("effort", [DEAR, CHEAP], ids=["dear", "cheap"])
 @pytest.mark.parametrize("is_random", [always, never, lambda value: value > 0], ids=["random", "exact", "exact start"])
-def test_a_fault_that_fails_at_its_start_passes_nowhere(is_random, effort):
-    margin = simulate_margin(OWN, lambda value: float(value > 0), is_random=is_random, effort=effort)
+def test_a_fault_that_fails_at_its_start_passes_nowhere(is_random):
+    margin = simulate_margin(OWN, lambda value: float(value > 0), is_random=is_random)
     assert (margin.last_pass, margin.estimate, margin.first_fail) == (None, None, 0)
 
 

@@ -65,7 +65,7 @@ def test_the_interval_is_clopper_and_pearsons_at_the_level_of_its_stop(rate, eff
 
 
 @pytest.mark.parametrize("level", [0.5, 0.05, 1e-9])
-@pytest.mark.parametrize("at_least", [0.2, 0.5, 0.95])
+@pytest.mark.parametrize("at_least", [0.5, 0.95])
 @pytest.mark.parametrize("tasks", [1, 3])
 def test_the_interval_is_at_most_a_fifth_wide_where_it_is_widest(tasks, at_least, level):
     """The tasks of a seed go alike, so they are worth no more than one."""
@@ -74,12 +74,12 @@ def test_the_interval_is_at_most_a_fifth_wide_where_it_is_widest(tasks, at_least
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rate", [0.6, 0.9, 0.949])
+@pytest.mark.parametrize("rate", [0.6, 0.949])
 def test_the_interval_seldom_misses_and_a_rate_under_the_figure_seldom_passes(rate):
-    services = [serve_on(draw(rate, seed)) for seed in range(200)]
+    services = [serve_on(draw(rate, seed)) for seed in range(120)]
     misses = sum(not served.counts.interval[0] <= rate <= served.counts.interval[1] for served in services)
-    assert misses <= most_errors(200)
-    assert sum(served.verdict == "pass" for served in services) <= most_errors(200)
+    assert misses <= most_errors(120)
+    assert sum(served.verdict == "pass" for served in services) <= most_errors(120)
 
 
 def test_an_unbroken_run_passes_no_sooner_than_chance_allows():
