@@ -44,6 +44,7 @@ bench: .venv/.product .venv/.peers
 	$(BIN)/python benchmarks/plants.py
 	$(BIN)/python benchmarks/robots.py $(ROBOTS)
 	$(BIN)/python benchmarks/scan.py $(ROBOTS)
+	$(BIN)/python benchmarks/decisions.py
 	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/scale.py

@@ -150,7 +150,7 @@ def test_a_forgery_is_refused_for_what_it_changed(name, result, monkeypatch):
     forge, words = FORGERIES[name]
     command, answer = deepcopy(result._evidence.stored_answer)
     forge(answer)
-    monkeypatch.setitem(vars(result._evidence), "stored_answer", (command, answer))
+    monkeypatch.setattr(type(result._evidence), "stored_answer", (command, answer))
     with pytest.raises(situated.InputError, match=rf"stored answer .*({words})"):
         open_stored_answer(result._evidence, result._summary)
 

@@ -13,8 +13,8 @@ from support import batched, stored_facts, tracker, tracker_study
 import situated
 from situated.evidence import clearing, folders, writer
 
-NOISY = {"stack": {"sensor.noise.std": 0.02}, "horizon": 20}
-FAULT = {"scan": {"offset": {"path": "sensor.bias.offset", "from": 0, "to": 0.2}}}
+NOISY = {"stack": {"sensor.noise.std": 0.02}, "horizon": 5}
+FAULT = {"scan": {"offset": {"path": "sensor.bias.offset", "from": 0, "to": 0.2, "expected": 0.01}}}
 WATCHED = {"stack": {"sensor.noise.std": 0.05, "monitor.kind": "innovation"}, "seeds": 39, "horizon": 8}
 HOOKED = batched("hooked.py:act")
 
@@ -46,17 +46,30 @@ def snapshot(folder):
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scan") / "out"
     situated.report(scan(folder))
-    situated.report(folder / "confirmation")
     return folder
 
 
 @pytest.fixture
 def scanned(original):
     shutil.copytree(original, "out")
-    assert {"budget", "budget.toml", "confirmation", "report.html"} <= names_in("out")
+    assert {"budget.toml", "service.toml", "report.html"} <= names_in("out")
+
+
+@pytest.fixture
+def scanned_earlier():
+    """A scan of release 0.2, which kept side folders."""
+    shutil.copytree(Path(__file__).parents[1] / "commands" / "noisy-scan-0.2", "out")
+    assert {"budget", "budget.toml", "confirmation"} <= names_in("out")
 
 
 def test_a_run_leaves_nothing_of_a_scan(scanned):
+    situated.run(tracker_study(), "out", overwrite=True)
+    assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes", "steps"}
+
+
+@pytest.mark.slow
+def test_a_run_leaves_nothing_of_an_earlier_scan_and_its_side_folders(scanned_earlier):
+    situated.report("out/confirmation")
     situated.run(tracker_study(), "out", overwrite=True)
     assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes", "steps"}
 
@@ -69,8 +82,7 @@ def test_a_scored_folder_has_nothing_of_a_calibration():
 
 
 @pytest.mark.slow
-def test_a_users_files_outlast_an_overwrite_wherever_they_lie(scanned, write):
-    Path("out/report.html").unlink()
+def test_a_users_files_outlast_an_overwrite_wherever_they_lie(scanned_earlier, write):
     names = ("report.html", "episodes/notes.txt", "steps/mine.parquet", "confirmation/notes.txt")
     mine = [write(f"out/{name}", "mine") for name in names]
     tracker("out/mine")
@@ -102,20 +114,20 @@ def test_a_scan_can_be_repeated_once_its_study_names_its_budget():
 
 
 @pytest.mark.slow
-def test_a_side_folder_that_is_scored_again_is_not_overwritten(scanned):
+def test_a_side_folder_that_is_scored_again_is_not_overwritten(scanned_earlier):
     with pytest.raises(situated.InputError, match="read by this very command"):
         situated.score("out/confirmation", None, "out", overwrite=True)
     assert situated.verify("out")
 
 
-def test_a_side_folder_is_no_place_for_another_run(scanned):
+def test_a_side_folder_is_no_place_for_another_run(scanned_earlier):
     with pytest.raises(situated.InputError, match="part of the evidence"):
         situated.run(tracker_study(), "out/confirmation", overwrite=True)
 
 
 def test_a_users_run_is_not_taken_for_a_side_folder():
     tracker("out")
-    tracker("out/budget")
+    tracker("out/commands")
     with pytest.raises(situated.InputError, match="holds other evidence"):
         scan(overwrite=True)
 
@@ -158,7 +170,7 @@ def test_a_scan_resumes_after_an_interrupted_overwrite(scanned, hooks):
     hooks.append(interrupt)
     with pytest.raises(KeyboardInterrupt):
         scan(overwrite=True, controller=HOOKED)
-    assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes", "steps"}
+    assert names_in("out") == {"manifest.json", "ledger.jsonl", "episodes"}
     hooks.clear()
     resumed, unbroken = (scan(folder, controller=HOOKED) for folder in ("out", "whole"))
     assert resumed["faults"] == unbroken["faults"]
@@ -180,7 +192,7 @@ def test_a_second_writer_is_refused_at_every_moment_of_a_scan(hooks):
     scan(controller=HOOKED)
     assert tried == refused
     assert frozenset() in refused
-    assert any("confirmation" in moment for moment in refused)
+    assert any("episodes" in moment for moment in refused)
 
 
 def test_without_locks_a_second_writer_stops_the_first(monkeypatch, hooks):

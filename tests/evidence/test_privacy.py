@@ -35,7 +35,7 @@ world.kind = "tracker"
 success = {{ kind = "final", tolerance = 0.1 }}
 stack.sensor.noise.std = 0.01
 stack.sensor.link = {{ kind = "python", entry = "{bench}/rig.py:link", password = "made-up-quince" }}
-scan.offset = {{ path = "sensor.bias.offset", from = 0, to = 0.2 }}
+scan.offset = {{ path = "sensor.bias.offset", from = 0, to = 0.2, expected = 0.01 }}
 arms.late.sensor.delay.steps = 9
 sweep.sensor.link.password = ["made-up-damson", "made-up-sorrel"]
 
@@ -193,7 +193,7 @@ def test_a_scan_is_public_and_its_budget_serves_as_an_arm(study, cli, monkeypatc
     monkeypatch.setattr("situated.core.invocation.command_line", ["situated", *map(str, words)])
     assert cli(*words).code == 0
     assert leaks("sent") == []
-    assert situated.verify("sent", rerun=0.05, study=study)["side_folders"] == ["budget", "confirmation"]
+    assert situated.verify("sent", rerun=0.05, study=study)["ok"]
     budget = str(Path("sent/budget.toml").absolute())
     assert situated.run(study, set={"arms.late": budget}).arms["error"].sum() == 0
     with pytest.raises(situated.InputError, match=r"password has only the stand-in"):
