@@ -17,8 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from loky import ProcessPoolExecutor
 from machine import machine
-from scipy.optimize import brentq
-from scipy.special import ndtr, ndtri
+from scipy import optimize, special
 
 import situated
 
@@ -44,14 +43,14 @@ SUCCESSORS = {"unchanged": {}, "retrained": {"training": 1}, "lost 35%": {"train
 def find_limit(luck, curve, edge, spread):
     """The level above which an episode fails, from its luck, which is uniform. 5% of limits are under the edge."""
     if curve == "probit":
-        return edge * np.exp(spread * (ndtri(luck) + ndtri(FIGURE)))
+        return edge * np.exp(spread * (special.ndtri(luck) + special.ndtri(FIGURE)))
     if curve == "noise":  # A normal error against a tolerance.
-        return edge * ndtri((1 + FIGURE) / 2) / np.abs(ndtri(luck))
+        return edge * special.ndtri((1 + FIGURE) / 2) / np.abs(special.ndtri(luck))
     return np.where(luck < RARE_FAILURES, edge, 2 * edge)
 
 
 def act(readings, curve, edge, spread, training=0, kept=1):
-    """Command 1 over the episode's limit. Its luck is the far digits of a noisy reading, which each training reads anew."""
+    """Command 1 over the episode's limit. Its luck is the far digits of a reading, which each training reads anew."""
     luck = readings * 1000 * math.pi**training % 1
     return 1 / (kept * find_limit(luck, curve, edge, spread))
 
@@ -74,9 +73,9 @@ class Problem(NamedTuple):
             return 1.0
         levels = level * (np.arange(4000) + 0.5) / 4000
         if self.curve == "probit":
-            rates = ndtr(ndtri(FIGURE) - np.log(levels / self.edge) / self.spread)
+            rates = special.ndtr(special.ndtri(FIGURE) - np.log(levels / self.edge) / self.spread)
         elif self.curve == "noise":
-            rates = 2 * ndtr(ndtri((1 + FIGURE) / 2) * self.edge / levels) - 1
+            rates = 2 * special.ndtr(special.ndtri((1 + FIGURE) / 2) * self.edge / levels) - 1
         else:
             rates = np.select([levels <= self.edge, levels <= 2 * self.edge], [1, 1 - RARE_FAILURES], 0)
         return float(rates.mean())
@@ -115,7 +114,7 @@ def make_folder():
 def judge_scan(curve, effort, number):
     """Scan one problem, and give what the table counts of it, by column."""
     problem = Problem.draw(curve, number, SPREADS)
-    expected = float(f"{brentq(lambda level: problem.rate_up_to(level) - RATE_IN_SERVICE, problem.edge, 1):.6g}")
+    expected = optimize.brentq(lambda level: problem.rate_up_to(level) - RATE_IN_SERVICE, problem.edge, 1)
     with make_folder() as folder:
         answer, seconds = scan(problem.study(expected, effort, number), folder)
     low, high = answer["service"]["interval"]

@@ -102,7 +102,13 @@ GROUPS = {
         ["show out/many --all", "predict out/transfer out/probes"],
     ),
     "scans": Group(
-        {"cruise": "scan cruise.toml", "brisk": f"{NOISY_SCAN} brisk", "gentle": f"{NOISY_SCAN} gentle"},
+        {
+            "cruise": "scan cruise.toml",
+            "brisk": f"{NOISY_SCAN} brisk",
+            "gentle": f"{NOISY_SCAN} gentle",
+            "unfit": "scan bench.toml --only actuator-delay --set scan.actuator-delay.expected=400 --fail-if unfit",
+            "gate": f"{NOISY_SCAN} gentle --against out/brisk",
+        },
         ["compare out/brisk out/gentle --fail-if worse", "compare out/cruise out/cruise"],
     ),
     "logs": Group(

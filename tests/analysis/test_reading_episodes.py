@@ -157,7 +157,8 @@ def test_a_limit_is_blamed_only_for_a_failure_that_broke_it(outcome, end, effort
 
 
 def test_a_replayed_episode_says_how_long_it_lasted():
-    episode = describe_episode(declaring(world={"dt": 0.25}), facts_of([LOST | {"steps": 2}]))
+    evidence = declaring(arm_of("a"), world={"dt": 0.25})
+    episode = describe_episode(evidence, facts_of([LOST | {"arm": "a", "steps": 2}]))
     assert episode.why == "after 2 steps (0.5 s), the world terminated it"
 
 

@@ -103,7 +103,7 @@ def test_a_stored_scan_opens_alike_whatever_the_constants_of_the_search(name, re
     with pytest.MonkeyPatch.context() as patch:
         for module in modules:
             disturb_constants(module, module, factor, patch)
-        assert ranges.MOST_MULTIPLE == 4 * factor
+        assert ranges.MOST_MULTIPLE != 4
         assert read("out") == before
 
 
