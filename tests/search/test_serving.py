@@ -49,6 +49,13 @@ def test_a_rate_that_is_the_figure_takes_every_seed_and_is_undecided():
     assert served.counts.episodes >= DEAR.cap
 
 
+@pytest.mark.parametrize(
+    ("first", "later_rate"), [(np.ones(150), 0.93), (np.zeros(8), 0.99)], ids=["a lucky start", "an unlucky one"]
+)
+def test_a_verdict_that_the_rate_of_all_its_episodes_belies_is_withheld(first, later_rate):
+    assert serve_on(np.append(first, draw(later_rate)), CHEAP).verdict == "inconclusive"
+
+
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("level", [0.5, 0.05, 1e-9])
 def test_the_places_where_it_may_stop_share_one_chance_of_missing(level, effort):

@@ -74,7 +74,7 @@ def serve(
         effort: How many seeds it may take.
         announce: Is called once, as soon as the verdict is known.
     """
-    test = SequentialTest(figure=at_least, level=_SHARE_OF_LEVEL * level)
+    test = SequentialTest(figure=at_least, level=_SHARE_OF_LEVEL * level, must_agree=True)
     stops = plan_stops(test, level, effort)
     sizes = list(stops)
     if not effort.is_cheap and sizes[0] > _FIRST_LOOK:
@@ -84,7 +84,7 @@ def serve(
     for size in sizes:
         outcomes = run(size)
         is_last = size == sizes[-1]
-        verdict = test.decide(outcomes.look)  # It is taken back if the episodes turn out to be a replay.
+        verdict = test.decide(outcomes.look)  # Later episodes may take it back, by their rate or as a replay.
         if not is_announced and (verdict != "inconclusive" or is_last):
             announce(verdict, outcomes)
             is_announced = True

@@ -12,7 +12,7 @@ from typing import Literal
 from situated.analysis.scans.looks import Look
 from situated.analysis.stats import betting, staged
 from situated.analysis.stats.terms import Verdict
-from situated.core.records import Record
+from situated.core.records import Record, optional
 
 _ROUNDING = 1e-9
 """The share by which a chance of error may exceed its level through rounding."""
@@ -38,6 +38,9 @@ class _RateTest(Record, ABC):
         """Judge a look. One on which nothing is random is no sample, so its rate is only set against the figure."""
         if not look.is_exact:
             return self._decide_sample(look)
+        return self._compare_rate(look)
+
+    def _compare_rate(self, look: Look) -> Verdict:
         least = self.figure - _ROUNDING_OF_A_MEAN
         if look.low.mean() >= least:
             return "pass"
@@ -59,9 +62,14 @@ class SequentialTest(_RateTest):
     """The test by betting, which reads seeds in order and stays valid wherever it is stopped."""
 
     kind: Literal["sequential"] = "sequential"
+    must_agree: bool | None = optional()
+    """Whether a verdict that the first seeds gave is withheld if the rate of them all is on the other side."""
 
     def _decide_sample(self, look: Look) -> Verdict:
-        return betting.decide(look.low, look.high, self.figure, self.level, look.stride).verdict
+        verdict = betting.decide(look.low, look.high, self.figure, self.level, look.stride).verdict
+        if self.must_agree and verdict != self._compare_rate(look):
+            return "inconclusive"
+        return verdict
 
 
 @dataclass(frozen=True, kw_only=True)
