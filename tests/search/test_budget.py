@@ -86,7 +86,6 @@ def test_without_a_multiple_that_passes_the_budget_is_nothing():
     assert find_budget(cliff(0), 0.1).share == 0
 
 
-@pytest.mark.slow
 def test_under_a_loss_the_budget_keeps_that_share_of_the_references_rate():
     """A range loses a tenth if it ends at 0.2."""
     assert 1.5 < find_budget(cliff(0.18), 0.1, reference_rate=0.6, loss=0.1, effort=CHEAP).share <= 2

@@ -89,7 +89,7 @@ def test_an_exact_edge_is_found_to_a_hundredth(edge, effort):
     assert margin.last_pass <= edge < margin.first_fail <= 1.015 * margin.last_pass
 
 
-@pytest.mark.parametrize("is_random", [pytest.param(always, marks=pytest.mark.slow), never])
+@pytest.mark.parametrize("is_random", [always, never])
 @pytest.mark.parametrize(
     ("first", "last", "passing", "edges"),
     [

@@ -32,7 +32,6 @@ def test_where_episodes_are_dear_the_five_weakest_are_proved(seven):
     assert list_proved(seven) == "abcde"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "proved"),
     [({"to_prove": ["g"]}, "abcdeg"), ({"effort": CHEAP}, "abcdefg"), ({"is_random": never}, "abcdefg")],
@@ -66,7 +65,7 @@ def test_an_expected_level_that_is_in_doubt_is_tested_although_its_fault_is_only
     assert (fault.last_pass, fault.at_expected) == (None, "pass")
 
 
-@pytest.mark.parametrize("is_random", [pytest.param(always, marks=pytest.mark.slow), never])
+@pytest.mark.parametrize("is_random", [always, never])
 @pytest.mark.parametrize(
     ("line", "edge", "verdict"),
     [
