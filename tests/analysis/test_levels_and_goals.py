@@ -11,7 +11,7 @@ from situated.analysis.stats.differences import Estimate
 from situated.analysis.stats.goals import Goal, Scores
 from situated.analysis.stats.mean_tests import BettingTest, FixedTest
 from situated.analysis.stats.repeated_looks import estimate_after_topping_up, later_share, spare_level
-from situated.analysis.stats.shares import Tally, unspent
+from situated.analysis.stats.shares import Tally
 
 LEVEL = 0.05
 TAIL = 0.025
@@ -93,10 +93,6 @@ def test_a_score_above_one_does_not_shorten_the_way_to_a_pass():
     assert BettingTest(LEVEL).fewest_to_pass_after(scores([3, 3], UNBOUNDED)) == 6
 
 
-def test_pooled_tallies_add_up():
-    assert Tally(5, 2, 8).pooled(Tally(3, 1, 6)) == (8, 3, 14)
-
-
 @pytest.mark.parametrize(("verdict", "won", "way"), [("pass", 12, "greater"), ("fail", 15, "less")])
 def test_open_episodes_count_against_either_verdict_of_a_tally(verdict, won, way):
     assert Tally(12, 5, 20).p_value(verdict, 0.7) == pytest.approx(stats.binomtest(won, 20, 0.7, way).pvalue)
@@ -107,18 +103,12 @@ SPENT = [(58, 0), (59, 0.95**59), (100, 0.95**100 + 100 * 0.05 * 0.95**99)]
 
 
 @pytest.mark.parametrize(("count", "spent"), SPENT)
-def test_a_binomial_test_leaves_unspent_what_whole_counts_cannot_use(count, spent):
-    assert unspent(LEVEL, count, "pass", 0.95) == pytest.approx(LEVEL - spent)
-
-
-@pytest.mark.parametrize(("count", "spent"), SPENT)
 def test_later_looks_at_a_count_get_what_the_first_left_unspent(count, spent):
     assert spare_level(LEVEL, count, 0.95, is_binomial=True) == pytest.approx(LEVEL - spent)
 
 
 def test_a_first_look_that_errs_right_at_its_level_leaves_nothing():
-    left = [unspent(0.25, 2, "pass", 0.5), spare_level(0.25, 2, 0.5, is_binomial=True)]
-    assert left == pytest.approx([0, 0], abs=1e-9)
+    assert spare_level(0.25, 2, 0.5, is_binomial=True) == pytest.approx(0, abs=1e-9)
 
 
 def test_later_looks_at_a_mean_get_a_fiftieth_of_the_level():

@@ -100,9 +100,13 @@ class LineSearch:
             return []
         trials = yield [Ask(value, seeds) for value in distinct]
         for value, trial in zip(distinct, trials, strict=True):
-            self.probes.append(Tried(value, trial))
-            self.tried.append(Tried(value, trial))
+            self.take_in(Tried(value, trial))
         return trials
+
+    def take_in(self, tried: Tried) -> None:
+        """Keep a look that has been run."""
+        self.probes.append(tried)
+        self.tried.append(tried)
 
     def level_left(self, aim: Aim) -> float:
         """Give the chance of a false claim that further attempts may still use."""

@@ -18,10 +18,6 @@ class Tally(NamedTuple):
     """The episodes that are known not to have succeeded. An error or an unscored episode is neither."""
     episodes: int
 
-    def pooled(self, other: "Tally") -> "Tally":
-        """Add another sample's episodes."""
-        return Tally(self.won + other.won, self.lost + other.lost, self.episodes + other.episodes)
-
     def support(self, verdict: Verdict) -> int:
         """Count the episodes that speak for `pass`, or for `fail`."""
         return self.won if verdict == "pass" else self.lost
@@ -37,9 +33,3 @@ def _chance_of_support(support: ArrayLike, episodes: int, verdict: Verdict, figu
 
     rate = figure if verdict == "pass" else 1 - figure
     return np.asarray(bdtrc(np.subtract(support, 1), episodes, rate))
-
-
-def unspent(level: float, episodes: int, verdict: Verdict, figure: float) -> float:
-    """Give the part of its level that a binomial test leaves unspent, because counts are whole."""
-    chances = _chance_of_support(np.arange(episodes + 1), episodes, verdict, figure)
-    return level - float(chances[chances <= level].max(initial=0.0))

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from situated.analysis.margins.records import CRITERION, Point, TriedValue, Way
 from situated.analysis.summary import Summary
 from situated.commands.margin.charts import draw_margin
 from situated.commands.margin.claims import list_claims
-from situated.commands.margin.findings import CRITERION, MarginFindings, Point, TriedValue, Way
+from situated.commands.margin.findings import MarginFindings
 from situated.commands.margin.sentences import describe_way, format_levels
 from situated.commands.margin.tables import tabulate_map, tabulate_values
 from situated.evidence.beside import Question
@@ -26,10 +27,11 @@ class Margin(StoredAnswer[MarginFindings]):
     """How far a parameter of the stack can go and still pass. It is a dict with the JSON of `situated margin`.
 
     `last_pass` is the furthest value up to which every value that was tried passes, and `first_fail` is the nearest
-    that fails. Each is None if there is none, and on a map. `values` has each value's rate, bounds and verdict, and
-    `passing`, `inconclusive` and `failing` list the values by verdict. `islands` has the ranges beyond the margin that
-    pass again, and `confirmation` says how the verdicts fared on fresh seeds. With `around`, `other_way` has the search
-    towards the range's first end, and `passing_range` the last passes of both.
+    that fails. Each is None if there is none, and on a map. `fails_by` names the commonest way of failing there, and
+    `estimate` is about where the requirement is just met, which is no claim. `values` has each value's rate, bounds and
+    verdict, and `passing`, `inconclusive` and `failing` list the values by verdict. `islands` has the ranges beyond the
+    margin that pass again, and `confirmation` says how the verdicts fared on fresh seeds. With `around`, `other_way`
+    has the search towards the range's first end, and `passing_range` the last passes of both.
 
     Attributes:
         table: A Polars frame with a row for each value that was tried.

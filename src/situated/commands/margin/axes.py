@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from situated.commands.margin.findings import Axis, Level
+from situated.analysis.margins.records import Axis, Level
 from situated.core.component import Component
 from situated.core.errors import InputError, prefix_errors
 from situated.core.fields import numeric

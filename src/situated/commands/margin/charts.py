@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from situated.analysis.margins.records import Way
 from situated.analysis.stats.terms import Verdict
-from situated.commands.margin.findings import MarginFindings, Way
+from situated.commands.margin.findings import MarginFindings
 from situated.commands.margin.sentences import describe_map_confidence
 from situated.commands.margin.tables import SIGNS, arrange_verdicts, label_ticks
 from situated.reporting.charts import drawing

@@ -3,20 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from situated.analysis.older import margins as older_margins
-from situated.analysis.requirements import Requirement
-from situated.analysis.summary import Summary, summarise
-from situated.analysis.verdicts import judge
-from situated.commands.margin.edges import (
-    count_leading_passes,
+from situated.analysis.margins.edges import (
     find_first_failure,
     find_islands,
     find_last_pass,
     find_passing_range,
+    find_way_of_failing,
     list_values,
 )
-from situated.commands.margin.findings import CRITERION, Criterion, MarginFindings, TriedValue, Way
-from situated.core.records import as_json, from_json
+from situated.analysis.margins.fresh import adopt_proof, judge_fresh, to_observations
+from situated.analysis.margins.records import CRITERION, Criterion, TriedValue, Way
+from situated.analysis.older import margins as older_margins
+from situated.analysis.requirements import Requirement
+from situated.analysis.scans.edges import from_stretches
+from situated.analysis.scans.rate_tests import is_within_level
+from situated.analysis.scans.reading import OutcomeBook
+from situated.analysis.summary import Summary, summarise
+from situated.analysis.verdicts import judge
+from situated.commands.margin.findings import MarginFindings
+from situated.core.records import OMITTED, as_json, from_json
 from situated.evidence.format import ANSWER, encode_seeds
 from situated.evidence.layout import CONFIRMATION
 from situated.evidence.reader import Evidence
@@ -63,6 +68,7 @@ class _WayCheck:
     def list_claims(self, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
         way = self.way
         yield from self._check_values("values", way.values, self.evidence, summary)
+        yield from self._check_fresh_values(sides)
         yield Claim("passing", way.passing, list_values(way.values, "pass"))
         yield Claim("inconclusive", way.inconclusive, list_values(way.values, "inconclusive"))
         yield Claim("failing", way.failing, list_values(way.values, "fail"))
@@ -71,6 +77,8 @@ class _WayCheck:
             return
         yield from self._check_edges()
         yield from self._check_confirmation(sides)
+        if way.fails_by is not OMITTED:
+            yield Claim("fails_by", way.fails_by, self._find_way_of_failing(sides))
 
     def _check_values(self, key: str, values: Sequence[TriedValue], evidence: Evidence, summary: Summary) -> Claims:
         """Check values against their arms in `evidence`, which may be a side folder. `key` names them in an error."""
@@ -81,9 +89,13 @@ class _WayCheck:
             row = summary.rows[self.controller, tried.arm]
             changes = evidence.declared_arms[tried.arm]["changes"]
             yield Claim(key, list(tried.point), [changes[axis.path] for axis in self.way.axes])
-            yield Claim(key, tried.rate, row.count_successes(assisted=self.requirement.assisted) / row.episodes)
             if tried.metrics is not None:
                 yield Claim(key, as_json(tried.metrics), as_json(row.metrics))
+            if tried.on is not None:  # Its figures are those of an attempt, which is checked by itself.
+                proof = self.way.confirmation and self.way.confirmation.find_proof(tried.level, tried.verdict)
+                yield Claim(key, proof and adopt_proof(tried, proof) == tried, True)
+                continue
+            yield Claim(key, tried.rate, row.count_successes(assisted=self.requirement.assisted) / row.episodes)
 
             requirement = self.requirement.model_copy(update={"arm": row.arm})
             if older_margins.was_judged_on_counts(evidence):
@@ -119,17 +131,70 @@ class _WayCheck:
         if axis.ms_per_unit and dt:
             yield Claim("axes", axis.ms_per_unit, 1000.0 * dt)
         yield Claim("islands", way.islands, find_islands(way.values))
+        if isinstance(way.estimate, int | float):
+            low, high = sorted([axis.start if last_pass is None else last_pass, first_fail or 0])
+            yield Claim("estimate", first_fail is not None and low <= way.estimate <= high, True)
 
     def _check_confirmation(self, sides: Mapping[str, Evidence]) -> Claims:
-        """Check that a last pass which may be chance passed again, and that the fresh seeds' episodes bear that out."""
-        confirmation = self.way.confirmation
-        retried = confirmation.values if confirmation else []
-        passes = count_leading_passes(self.way.values)
-        if passes:
-            last_pass = self.way.values[passes - 1]
-            if last_pass.is_random:
-                yield Claim("confirmation", last_pass.value in list_values(retried, "pass"), True)
-        if confirmation and retried:
-            side = sides[CONFIRMATION]
+        """Check that each edge which may be chance was shown on fresh seeds."""
+        way = self.way
+        confirmation = way.confirmation
+        last_pass = way.find(way.last_pass)
+        if last_pass and last_pass.is_random:
+            yield Claim("confirmation", bool(confirmation and confirmation.find_proof(way.last_pass, "pass")), True)
+        first_failure = way.find(way.first_fail)
+        if first_failure and first_failure.is_random and way.fails_by is not OMITTED:  # Release 0.1 did not confirm it.
+            yield Claim("confirmation", bool(confirmation and confirmation.find_proof(way.first_fail, "fail")), True)
+        if confirmation and confirmation.values and not sides[CONFIRMATION].is_grown:
+            side = sides[CONFIRMATION]  # Releases 0.1 and 0.2 ran each value on all of its seeds.
             yield Claim("confirmation", confirmation.seeds, encode_seeds(side.seeds))
-            yield from self._check_values("confirmation", retried, side, summarise(side))
+            yield from self._check_values("confirmation", confirmation.values, side, summarise(side))
+
+    def _check_fresh_values(self, sides: Mapping[str, Evidence]) -> Claims:
+        """Check each verdict on fresh seeds by the test that is stored with it."""
+        confirmation = self.way.confirmation
+        if not confirmation or not sides[CONFIRMATION].is_grown:
+            return
+        side = sides[CONFIRMATION]
+        yield Claim("confirmation", confirmation.seeds, encode_seeds(side.seeds))
+        book = OutcomeBook(side, assisted=self.requirement.assisted)
+        used = set(self.evidence.seeds)
+        for tried in (*confirmation.values, *(confirmation.others or [])):
+            if tried.arm is None or tried.on is None or tried.test is None:
+                raise LookupError(tried.value)
+            seeds = from_stretches(tried.on)
+            changes = side.declared_arms[tried.arm]["changes"]
+            outcomes = to_observations(book.read(tried.arm, seeds), self.evidence)
+            rejudged = judge_fresh(tried.value, tried.arm, outcomes, tried.test)
+            yield Claim("confirmation", tried.to_json(), rejudged.to_json())
+            yield Claim("confirmation", list(tried.point), [changes[axis.path] for axis in self.way.axes])
+            yield Claim("confirmation", tried.test.figure, self.requirement.figure)
+            yield Claim("confirmation", used.isdisjoint(seeds), True)
+            yield Claim("confirmation", is_within_level(tried.test.level, self._level), True)
+
+        spent = 0.0
+        for attempt in confirmation.values:
+            assert attempt.test
+            yield Claim("confirmation", is_within_level(spent + attempt.test.level, self._level), True)
+            if attempt.verdict != "pass":
+                spent += attempt.test.level
+
+    @property
+    def _level(self) -> float:
+        return 1 - self.requirement.confidence
+
+    def _find_way_of_failing(self, sides: Mapping[str, Evidence]) -> str | None:
+        """Find how the first failure's episodes failed: on the fresh seeds that showed it, or else on the study's."""
+        way = self.way
+        failure = way.find(way.first_fail)
+        if failure is None or failure.arm is None:
+            return None
+        evidence = self.evidence
+        arm = failure.arm
+        seeds = evidence.seeds_of(arm).tolist()
+        proof = way.confirmation and way.confirmation.find_proof(way.first_fail, "fail")
+        if proof and proof.arm and proof.on:
+            evidence = sides[CONFIRMATION]
+            arm = proof.arm
+            seeds = from_stretches(proof.on)
+        return find_way_of_failing(OutcomeBook(evidence, assisted=self.requirement.assisted).read(arm, seeds))

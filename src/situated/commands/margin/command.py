@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.conditions import state_conditions
+from situated.analysis.margins.edges import find_passing_range
+from situated.analysis.margins.records import CRITERION, Axis, Criterion, Way
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import units_per_seed
 from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.margin.answer import Margin
 from situated.commands.margin.axes import Span, lay_out_ways
-from situated.commands.margin.edges import find_passing_range
-from situated.commands.margin.findings import CRITERION, Axis, Criterion, MarginFindings, Way
-from situated.commands.margin.judging import Search
-from situated.commands.margin.search import search_way
+from situated.commands.margin.findings import MarginFindings
 from situated.core.component import Component, parse
 from situated.core.errors import InputError
 from situated.core.notices import send_note, send_warning
@@ -26,6 +25,8 @@ from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.warnings import observations_per_seed
 from situated.evidence.layout import CONFIRMATION
 from situated.runs.rounds import Rounds
+from situated.search.grid.procedure import search_ways
+from situated.search.grid.values import Grid
 from situated.study.declaration import Declaration
 from situated.study.faults import RangeEnd
 from situated.study.model import Study
@@ -58,8 +59,8 @@ def margin(
     """Find how far one parameter of the stack can go and still pass, or map where two parameters pass together.
 
     The search starts from the study's `[stack]`, and leaves out its other arms and its requirements. It tries values
-    across the whole range, so it does not assume that success is monotonic in the parameter. Verdicts that may be
-    chance are confirmed on fresh seeds.
+    across the whole range, so it does not assume that success is monotonic in the parameter. It then narrows the
+    edge. Verdicts that may be chance are confirmed on fresh seeds, and more `seeds` give a tighter edge.
 
     Args:
         study: A `Study`, a study's file or a bundled study's name.
@@ -129,39 +130,37 @@ def _find_margin(
     paths = [span.path for span in spans]
     with planning(study) as plan:
         axes_by_way = lay_out_ways(plan, spans, around)
-        fresh_rounds = rounds.make_side(CONFIRMATION)
-        search = Search(plan, paths, requirement, rounds, stops_early=stops_early)
-        second_search = Search(plan, paths, requirement, fresh_rounds, stops_early=stops_early)
+        grid = Grid(plan, paths, requirement, rounds, stops_early=stops_early)
         if _is_known_to_be_random(plan, axes_by_way[0]):
-            for warning in _warn_of_too_few_seeds(search, observations_per_seed(plan), len(plan.seeds)):
+            for warning in _warn_of_too_few_seeds(grid, observations_per_seed(plan), len(plan.seeds)):
                 send_warning(warning, at_once=True)
-        ways = [search_way(axes, search, second_search) for axes in axes_by_way]
+        fresh_rounds = rounds.make_side(CONFIRMATION)
+        ways = search_ways(grid, axes_by_way, fresh_rounds)
 
-    side_rounds = []
-    if any(way.confirmation for way in ways):
-        side_rounds.append(fresh_rounds)
-    findings = _gather_findings(study, ways, search, side_rounds)
-    criterion = Criterion(success_at_least=requirement.figure, assisted=requirement.assisted)
+    side_rounds = [fresh_rounds] if rounds.side_evidence() else []
+    findings = _gather_findings(study, ways, grid, side_rounds)
+    seeds = len(rounds.evidence.seeds)
+    criterion = Criterion(success_at_least=requirement.figure, assisted=requirement.assisted, seeds=seeds)
     return rounds.keep(findings, *side_rounds, grounds={CRITERION: criterion})
 
 
 def _gather_findings(
-    study: Declaration, ways: Sequence[Way], search: Search, side_rounds: Sequence[Rounds]
+    study: Declaration, ways: Sequence[Way], grid: Grid, side_rounds: Sequence[Rounds]
 ) -> MarginFindings:
-    evidence = search.rounds.evidence
+    evidence = grid.rounds.evidence
     way = ways[0]
     warnings = []
     if any(tried.is_random for tried in way.values):
-        warnings += _warn_of_too_few_seeds(search, units_per_seed(evidence), len(evidence.seeds))
-    warnings += search.rounds.collect_warnings()
+        warnings += _warn_of_too_few_seeds(grid, units_per_seed(evidence), len(evidence.seeds))
+    warnings += grid.rounds.collect_warnings()
     for side in side_rounds:
         warnings += side.collect_warnings(effects=False)
 
     findings = MarginFindings(
         name=study.name,
         controller=evidence.controllers[0],
-        requirement=search.requirement.demand(),
-        confidence=search.requirement.confidence,
+        requirement=grid.requirement.demand(),
+        confidence=grid.requirement.confidence,
         way=way,
         warnings=list(dict.fromkeys(warnings)),
         stated=state_conditions(evidence),
@@ -189,9 +188,9 @@ def _is_known_to_be_random(plan: Plan, axes: Sequence[Axis]) -> bool:
         return False
 
 
-def _warn_of_too_few_seeds(search: Search, per_seed: int, seeds: int) -> list[str]:
+def _warn_of_too_few_seeds(grid: Grid, per_seed: int, seeds: int) -> list[str]:
     """Give a warning if no random value can pass on this many seeds, each of which gives `per_seed` observations."""
-    fewest = search.requirement.fewest_seeds(per_seed, stops_early=search.stops_early)
+    fewest = grid.requirement.fewest_seeds(per_seed, stops_early=grid.stops_early)
     if fewest <= seeds:
         return []
     remedy = f"A new search needs at least {fewest:,} seeds"

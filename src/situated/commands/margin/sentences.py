@@ -2,9 +2,19 @@
 
 from collections.abc import Iterator
 
-from situated.commands.margin.findings import Axis, Confirmation, Level, Way
+from situated.analysis.margins.records import Axis, Confirmation, Level, Way
+from situated.analysis.scans.outcomes import TERMINATED
 from situated.core.errors import format_list
 from situated.core.records import OMITTED
+
+_WAYS: dict[object, str] = {
+    TERMINATED: "the world terminates episodes",
+    "assisted": "episodes need help",
+    "aborted": "episodes are aborted",
+    "diverged": "the loop diverges",
+    "truncated": "the world cuts episodes short",
+}
+"""The ways of failing that say more than that a limit or the success rule is not met."""
 
 
 def format_levels(axis: Axis, *levels: Level) -> str:
@@ -28,6 +38,10 @@ def describe_way(way: Way) -> Iterator[str]:
         return
     yield _describe_passes(way)
     yield _describe_first_failure(way)
+    if _is_estimate_news(way):
+        assert isinstance(way.estimate, int | float)
+        estimate = format_levels(way.axis, way.estimate)
+        yield f"The edge seems to lie at about {estimate}, which is an estimate and is not shown to pass."
     if way.islands:
         islands = format_list(format_levels(way.axis, *island) for island in way.islands)
         yield f"Beyond the margin it passes again at {islands}."
@@ -43,7 +57,11 @@ def describe_map_confidence(way: Way) -> str:
         return "Each cell is judged alone, and is not confirmed on fresh seeds."
     if way.confirmation is None:
         return "The confidence holds for all cells together."
-    return f"Cells that chance could explain were judged again on {way.confirmation.seed_count:,} fresh seeds."
+    return "Cells that chance could explain were judged again on fresh seeds."
+
+
+def _is_estimate_news(way: Way) -> bool:
+    return way.estimate not in (OMITTED, None, way.last_pass)
 
 
 def _name_direction(axis: Axis) -> str:
@@ -64,7 +82,9 @@ def _describe_first_failure(way: Way) -> str:
     axis = way.axis
     if failure := way.find(way.first_fail):
         words = f"The first failure is at {format_levels(axis, failure.level)}"
-        if failure.beyond_limits:
+        if way.fails_by in _WAYS:
+            words += f", where {_WAYS[way.fails_by]}"
+        elif failure.beyond_limits:
             words += f", where the limit on {format_list(failure.beyond_limits)} is not met"
         return f"{words}."
     end = format_levels(axis, axis.end)
@@ -74,19 +94,19 @@ def _describe_first_failure(way: Way) -> str:
 
 
 def _describe_confirmation(way: Way, confirmation: Confirmation) -> Iterator[str]:
-    seeds = f"{confirmation.seed_count:,} fresh seeds"
     if confirmation.stepped_back_from is not None:
         last_pass = format_levels(way.axis, confirmation.stepped_back_from)
-        yield f"The search's last pass, {last_pass}, did not pass again on {seeds}, so the margin stepped back."
+        yield f"The search's last pass, {last_pass}, was not confirmed on fresh seeds, so the margin stepped back."
     if confirmation.stepped_on_from is not None:
         failure = format_levels(way.axis, confirmation.stepped_on_from)
-        yield f"The search's first failure, {failure}, was not confirmed on {seeds}, and may be chance."
+        yield f"The search's first failure, {failure}, was not confirmed on fresh seeds, and may be chance."
 
-    confirmed_edges = []
-    if confirmation.stepped_back_from is None and confirmation.values:
-        confirmed_edges.append("last pass")
-    if confirmation.others and any(tried.value == way.first_fail for tried in confirmation.others):
-        confirmed_edges.append("first failure")
-    if confirmed_edges:
-        verb = "were" if len(confirmed_edges) > 1 else "was"
-        yield f"The {' and the '.join(confirmed_edges)} {verb} confirmed on {seeds}."
+    proofs = {
+        "last pass": confirmation.find_proof(way.last_pass, "pass"),
+        "first failure": confirmation.find_proof(way.first_fail, "fail"),
+    }
+    counts = [(edge, confirmation.count_seeds(proof)) for edge, proof in proofs.items() if proof]
+    if counts:
+        (edge, count), *others = counts
+        more = "".join(f", and the {edge} on {count:,}" for edge, count in others)
+        yield f"The {edge} was confirmed on {count:,} fresh seeds{more}."

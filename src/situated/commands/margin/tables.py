@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby, takewhile
 
+from situated.analysis.margins.records import Axis, TriedValue, Way
 from situated.analysis.stats import terms
-from situated.commands.margin.findings import Axis, TriedValue, Way
 from situated.commands.margin.sentences import describe_map_confidence, format_levels
 from situated.reporting.elements import Element, Note, Paragraph, Spans, Table, Verdict
 from situated.reporting.numbers import format_percent
