@@ -110,7 +110,7 @@ def test_a_margin_is_checked_by_its_exact_requirement_which_users_json_lacks(cli
     assert found["values"][0]["rate"] == 2 / 3
     assert found["values"][0]["verdict"] == "pass"
     assert situated.verify("out")["problems"] == []
-    assert ledger_of("out")[-1]["answer"]["criterion"] == {"success_at_least": 2 / 3, "assisted": False}
+    assert ledger_of("out")[-1]["answer"]["criterion"] == {"success_at_least": 2 / 3, "assisted": False, "seeds": 1}
     assert "criterion" not in found
     assert "criterion" not in cli("show", "out", "--json").json["answer"]
 

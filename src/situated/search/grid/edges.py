@@ -25,6 +25,9 @@ _MOST_LIMITS = 4
 """A pass is carried through fewer than so many of the grid's undecided values, since each costs an attempt."""
 _MOST_OFFERS = 3
 """How many of its own values the grid offers for an edge, before its surest one."""
+_MOST_HALVINGS = 2
+_ROOM = 2.2
+"""A failure that lost this many times what is allowed is followed by an attempt at a nearer one."""
 _STEEP_LOSS = 0.15
 """A look that loses this share of the successes that are needed is over a cliff, if the one before it is clean."""
 _STEEP_WIDTH = 0.01
@@ -88,6 +91,8 @@ def find_edges(search: LineSearch, values: Sequence[TriedValue], *, can_pass: bo
     if has_curve and seems_to_fail:
         yield from prove_failure(search)
     yield from _offer_failures(search, values)
+    if has_curve and not search.span.step:
+        yield from _close_in_on_failure(search)
 
 
 # Narrowing.
@@ -197,6 +202,22 @@ def _offer_failures(search: LineSearch, values: Sequence[TriedValue]) -> Inquiry
     worst = min(offers, key=lambda tried: tried.rate or 0)
     for tried in _take_first_and_last(offers[: max(_MOST_OFFERS, offers.index(worst) + 1)]):
         if (yield from prove_value(search, "fail", tried.level)):
+            return
+
+
+def _close_in_on_failure(search: LineSearch) -> Inquiry[None]:
+    """Halve the gap before a failure that had room to spare, since the model may have the wrong shape."""
+    span = search.span
+    allowed_loss = 1 - search.standard.criterion.figure
+    for _ in range(_MOST_HALVINGS):
+        failure = search.confirmation.find_shown("fail", span.first)
+        if failure is None or 1 - failure.rate < _ROOM * allowed_loss:
+            return
+        far = span.distance(failure.value)
+        near = search.estimate_distance()
+        if far - near <= span.resolve(near):
+            return
+        if not (yield from prove_value(search, "fail", span.nearest((near + far) / 2))):
             return
 
 
