@@ -161,6 +161,6 @@ class Holding:
         if self._old.margin.is_exact:
             (trial,) = yield from search.look([value], PAIRED_SEEDS)
             if criterion.read(trial).is_exact:
-                test = SequentialTest(figure=criterion.figure, level=level)
+                test = SequentialTest(figure=criterion.figure, level=level, must_agree=True)
                 return search.judge(aim, Tried(value, trial), test, is_fresh=False).verdict == aim
         return (yield from prove_value(search, aim, value, level / search.level_left(aim)))

@@ -163,7 +163,10 @@ def settle_value(
 ) -> Inquiry[None]:
     """Test one value both ways, with a share of the chance of error that is left. If that is all, none can follow."""
     figure = search.standard.criterion.figure
-    tests = {aim: SequentialTest(figure=figure, level=share_of_level * search.level_left(aim)) for aim in AIMS}
+    tests = {
+        aim: SequentialTest(figure=figure, level=share_of_level * search.level_left(aim), must_agree=True)
+        for aim in AIMS
+    }
     yield from _attempt(search, value, tests, search.standard.effort.cap, is_patient=is_patient)
 
 

@@ -91,4 +91,4 @@ class Standard:
         is_binary = self.criterion.loss is None and self.tasks == 1
         if aim == "pass" and is_binary and not self.effort.is_cheap and 0 < figure < 1:
             return StagedTest(figure=figure, level=level, stages=list(plan_stages(figure, level)))
-        return SequentialTest(figure=figure, level=level)
+        return SequentialTest(figure=figure, level=level, must_agree=True)

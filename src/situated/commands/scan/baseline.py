@@ -20,8 +20,6 @@ from situated.scoring.outcomes import read_rule
 
 _SUSPECT_RATE = 0.5
 """A robot that succeeds less often than this with no fault added may be wired wrongly."""
-_LEAST_RATE = 0.2
-"""A reference that succeeds less often than this gets no margins."""
 
 
 def judge_baseline(outcomes: Outcomes, test: SequentialTest, requirement: Requirement, evidence: Evidence) -> Baseline:
@@ -60,14 +58,12 @@ def judge_baseline(outcomes: Outcomes, test: SequentialTest, requirement: Requir
 
 def explain_stopping(baseline: Baseline) -> str | None:
     """Say why a scan can learn nothing from this reference, or give None if it can go on."""
-    if baseline.verdict == "pass":
+    if baseline.can_be_scanned:
         return None
-    if baseline.verdict == "inconclusive" and baseline.reason:
+    if baseline.is_withheld:
         return "The reference is not shown to pass with no fault added, so nothing was scanned."
-    if (baseline.value or 0) < _LEAST_RATE:
-        how = "fails" if baseline.verdict == "fail" else "seldom succeeds"
-        return f"The reference {how} with no fault added, so nothing was scanned."
-    return None
+    how = "fails" if baseline.verdict == "fail" else "seldom succeeds"
+    return f"The reference {how} with no fault added, so nothing was scanned."
 
 
 def _find_worst_episode(arm: str, evidence: Evidence, summary: Summary) -> WorstEpisode | None:

@@ -50,7 +50,7 @@ def list_claims(findings: ScanFindings, evidence: Evidence, sides: Mapping[str, 
     yield Claim("standard", [findings.standard == "loss", findings.loss is not None], [check.is_weak] * 2)
     yield Claim("episodes", findings.episodes, sum(folder.recorded_episodes for folder in (evidence, *sides.values())))
     yield Claim("weakest", findings.weakest, rank_weakest_first(findings.faults))
-    verdict = decide_fitness(findings.baseline.verdict, findings.service, has_gaps=bool(findings.unexamined))
+    verdict = decide_fitness(findings.baseline, findings.service, has_gaps=bool(findings.unexamined))
     yield Claim("verdict", findings.verdict, verdict)
 
     yield from check.list_baseline_claims()
@@ -125,9 +125,10 @@ class ScanCheck:
         outcomes = self._read_first(self.evidence.arms[0], baseline.on)
         yield Claim("baseline", [baseline.value, baseline.episodes], [outcomes.look.rate, outcomes.won.size])
         yield Claim("baseline", baseline.failed_by, count_ways(outcomes))
-        verdict = SequentialTest(figure=self.scan.success_at_least, level=self.level).decide(outcomes.look)
-        is_withheld = baseline.verdict == "inconclusive" and baseline.reason is not None
-        yield Claim("baseline", is_withheld or baseline.verdict == verdict, True)
+        verdict = SequentialTest(figure=self.scan.success_at_least, level=self.level, must_agree=True).decide(
+            outcomes.look
+        )
+        yield Claim("baseline", baseline.is_withheld or baseline.verdict == verdict, True)
 
     def list_service_claims(self, service: Service) -> Claims:
         faults = self.scan.faults

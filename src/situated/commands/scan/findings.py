@@ -19,6 +19,8 @@ from situated.core.records import OMITTED, Omitted, Record, inline, keyed, optio
 StackChanges = dict[str, Any]
 """Values for a study's stack, by dotted path."""
 
+_LEAST_RATE = 0.2
+"""A reference that succeeds less often than this gets no margins."""
 _ROUNDING = 1e-9
 """A level that falls short of the expected one by no more than this share reaches it."""
 
@@ -55,6 +57,16 @@ class Baseline(Record):
     """How many episodes failed in each way. Release 0.2 lacks it, as it does `on`."""
     on: Stretches | None = optional()
     """Its seeds."""
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether something other than its rate keeps it from having a verdict."""
+        return self.verdict == "inconclusive" and self.reason is not None
+
+    @property
+    def can_be_scanned(self) -> bool:
+        """Whether it passes, or at least succeeds often enough to have margins."""
+        return self.verdict == "pass" or (not self.is_withheld and (self.value or 0) >= _LEAST_RATE)
 
 
 def measure_headroom(start: Value, expected: Value | None, level: Value | None) -> float | None:
@@ -248,19 +260,19 @@ class Margins(Record):
     """Where the budget was written. It is added after the answer is stored, so a stored one lacks it."""
 
 
-def decide_fitness(baseline: Verdict, service: Service | None, *, has_gaps: bool) -> Verdict | None:
+def decide_fitness(baseline: Baseline, service: Service | None, *, has_gaps: bool) -> Verdict | None:
     """Say whether a controller is fit for service, or give None if no fault has an expected level.
 
     Args:
-        baseline: The reference's verdict.
+        baseline: How the reference did.
         service: How it did in service, unless the scan stopped before that.
         has_gaps: Whether some fault that may matter could not be tried.
     """
-    if baseline == "fail":
+    if baseline.verdict == "fail":
         return "fail"
     if service is None:
-        # A reference that passes stops the scan only if it is a robot that does not follow its commands.
-        return "fail" if baseline == "pass" else "inconclusive"
+        # A reference that is good enough to scan stops it only if it is a robot that does not follow its commands.
+        return "fail" if baseline.can_be_scanned else "inconclusive"
     if service.left_out and service.verdict != "fail":
         return "inconclusive"
     if has_gaps and service.verdict == "pass":

@@ -88,7 +88,7 @@ class Scanner:
 
         effort = choose_effort(run.plan, self._requirement, study.seeds)
         level = choose_level(self._requirement, rounds.open_stored(), effort.cap)
-        test = SequentialTest(figure=request.at_least, level=level)
+        test = SequentialTest(figure=request.at_least, level=level, must_agree=True)
         self.reference = run_reference(self._run_reference, test, effort)
         self.baseline = judge_baseline(self.reference, test, self._requirement, run.evidence)
         self.stopped_because = explain_stopping(self.baseline) or explain_missed_commands(study)
@@ -148,7 +148,7 @@ class Scanner:
         return service, served
 
     def _decide_fitness(self, service: Service | None) -> Verdict | None:
-        return decide_fitness(self.baseline.verdict, service, has_gaps=bool(self._chosen.unexamined))
+        return decide_fitness(self.baseline, service, has_gaps=bool(self._chosen.unexamined))
 
     def _announce_service(self, service: Service, verdict: Verdict, outcomes: Outcomes) -> None:
         if self.baseline.verdict != "fail":  # That has been announced, and decides it.

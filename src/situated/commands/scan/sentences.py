@@ -61,7 +61,7 @@ def state_stop(findings: ScanFindings, ways: Ways) -> list[Element]:
     verdict = findings.verdict
     assert verdict
     assert findings.stopped_because
-    if baseline.verdict == "pass":  # Only a robot's commands can then have stopped it.
+    if baseline.can_be_scanned and baseline.verdict != "fail":  # Only a robot's commands can then have stopped it.
         opening = elements.Verdict(f"{_FITNESS[verdict]}: the robot does not follow its commands.", verdict)
         return [[opening, Paragraph(findings.stopped_because)]]
 

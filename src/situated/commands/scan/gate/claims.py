@@ -32,7 +32,7 @@ def list_gate_claims(findings: GateFindings, evidence: Evidence) -> Claims:
     yield Claim("level", is_within_level(findings.level, 1 - findings.confidence), True)
     yield Claim("standard", findings.standard == "loss", findings.loss is not None)
     yield Claim("episodes", findings.episodes, evidence.recorded_episodes)
-    verdict = decide_fitness(findings.baseline.verdict, findings.service, has_gaps=bool(findings.unexamined))
+    verdict = decide_fitness(findings.baseline, findings.service, has_gaps=bool(findings.unexamined))
     yield Claim("verdict", findings.verdict, verdict)
     yield Claim("service", findings.service is None, findings.stopped_because is not None)
     yield from check.list_baseline_claims()

@@ -83,7 +83,7 @@ class Gatekeeper:
         self._requirement = Requirement(arm=run.reference, **request.requirement())
         effort = choose_effort(run.plan, self._requirement, study.seeds)
         level = choose_level(self._requirement, rounds.open_stored(), effort.cap)
-        test = SequentialTest(figure=request.at_least, level=level)
+        test = SequentialTest(figure=request.at_least, level=level, must_agree=True)
         self._old_reference = old.recall(old.evidence.arms[0], old.findings.baseline.on, self._kinship)
         paired = len(self._old_reference.seeds)
         self._reference = run_reference(
@@ -220,7 +220,7 @@ class Gatekeeper:
             name=self._study.name,
             controller=rounds.evidence.controllers[0],
             gate=gate,
-            verdict=decide_fitness(self._baseline.verdict, service, has_gaps=bool(old.unexamined)),
+            verdict=decide_fitness(self._baseline, service, has_gaps=bool(old.unexamined)),
             requirement=requirement.demand(),
             success_at_least=requirement.figure,
             assisted=requirement.assisted,
