@@ -13,7 +13,6 @@ _DOUBT = 2
 """A level is in doubt unless the edge is estimated to be over this many times as far from the start."""
 _FAR = 6
 """A curve whose middle is this many times as far as the expected level is not worth a close look."""
-_FOOT_LOOKS = 1
 
 
 def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence[float] = ()) -> Inquiry[None]:
@@ -36,10 +35,11 @@ def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence
     yield from prove_failure(search, is_hasty=search.estimate_distance() > far_beyond / 2)
 
 
-def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[None]:
+def prove_margin(search: LineSearch, *, is_for_gate: bool = False, is_hasty: bool = False) -> Inquiry[None]:
     """Prove a last pass on a line whose edge has been estimated.
 
-    With `is_for_gate`, it first looks at the middle of the curve, where a later controller is best compared.
+    With `is_for_gate`, it first looks at the middle of the curve, where a later controller is best compared. If it
+    `is_hasty`, it gives up some tightness to save episodes.
     """
     if search.is_exact or not search.distance_shown("fail"):
         return
@@ -52,10 +52,11 @@ def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[No
     if search.estimate_distance() < search.reach:
         if is_for_gate:
             yield from look_at(search, MIDDLE, effort.middle_seeds)
-        for _ in range(0 if effort.is_cheap else _FOOT_LOOKS):
+        if not (effort.is_cheap or is_hasty):
             yield from look_at(search, FOOT, 2 * effort.aiming_seeds)
-    yield from prove_pass(search)
-    yield from prove_failure(search)  # What the passes showed may bring a failure to light, or a nearer one.
+    yield from prove_pass(search, is_hasty=is_hasty)
+    # What the passes showed may bring a failure to light, or a nearer one.
+    yield from prove_failure(search, is_hasty=is_hasty)
 
 
 def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bool, is_patient: bool) -> Inquiry[None]:

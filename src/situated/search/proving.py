@@ -16,8 +16,10 @@ _SHARE_OF_LEVEL = 0.8
 
 _PASS_CHANCES = (0.82, 0.85, 0.95, 0.99, 0.99)
 """Each attempt at a pass is at the furthest level where the model gives it this chance."""
+_HASTY_CHANCE = 0.96
+"""In haste, it is at least this."""
 _RETREATS = (1, 0.95, 0.5, 0.5, 0.25)
-"""It is also at most this share of the last one's. The model can miss a rare second way of failing."""
+"""Its level is also at most this share of the last one's. The model can miss a rare second way of failing."""
 _FAILURE_CHANCES = (0.7, 0.85, 0.95, 0.99)
 """Each attempt at a failure is at the nearest level where the model gives it this chance."""
 _ADVANCES = (1, 1.03, 1.2, 2)
@@ -97,13 +99,20 @@ def _choose_failure(
     return None
 
 
-def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
-    """Show the furthest pass `within` a distance that the seeds allow. After a miss, the next attempt steps back."""
+def prove_pass(search: LineSearch, within: float = math.inf, *, is_hasty: bool = False) -> Inquiry[None]:
+    """Show the furthest pass `within` a distance that the seeds allow. After a miss, the next attempt steps back.
+
+    If it `is_hasty`, it stays where the shortest run will most likely do.
+    """
     span = search.span
     furthest = min(within, search.reach, search.distance_short_of_failure())
     for number, (chance, retreat) in enumerate(zip(_PASS_CHANCES, _RETREATS, strict=True)):
         test = _choose_pass_test(search)
-        distance = _find_crossing(search, "pass", test, chance, search.standard.effort.cap)
+        distance = None
+        if is_hasty:
+            distance = _find_crossing(search, "pass", test, max(chance, _HASTY_CHANCE), search.standard.effort.cap)
+        if distance is None:
+            distance = _find_crossing(search, "pass", test, chance, search.standard.effort.cap)
         if distance is None:  # No level is likely to pass, but only a test can tell.
             distance = furthest if number else search.estimate_distance() / 2
         if number == 0:
@@ -115,7 +124,7 @@ def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
         if attempts["pass"].verdict == "pass":
             if search.standard.effort.is_cheap:
                 yield from _climb(search, furthest)
-            elif number:
+            elif number and not is_hasty:
                 yield from _win_back(search, furthest)
             return
         if is_in_a_band(search, value, search.tried[-1].trial):

@@ -1,7 +1,7 @@
 """A scan's last step: the margin of each fault, and the budget. Their searches share each batch of episodes."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from situated.analysis.scans.criterion import Trial
@@ -40,6 +40,7 @@ class _FaultSearch:
         self.search = LineSearch(line, standard)
         self.surveyed = Survey(has_effect=False, starts_at_reference=True)
         self.is_proved = False
+        self.is_hasty = False
         self._reference = reference
         self._falls_at: float | None = None
 
@@ -61,7 +62,7 @@ class _FaultSearch:
     def settle(self, *, can_fall: bool, is_patient: bool) -> Inquiry[None]:
         """Prove its last pass if it `is_proved`, test its expected level if need be, and find where a robot falls."""
         if self.is_proved:
-            yield from prove_margin(self.search, is_for_gate=True)
+            yield from prove_margin(self.search, is_for_gate=True, is_hasty=self.is_hasty)
         if self.line.fault.expected is not None:
             yield from settle_expected(
                 self.search, self.line.fault.expected, is_always_wanted=self.is_proved, is_patient=is_patient
@@ -153,7 +154,7 @@ def find_margins(
     standard: Standard,
     trials: Trials,
     progress: Progress,
-    to_prove: Collection[str],
+    proves_all: bool,
     can_fall: bool,
 ) -> FoundMargins:
     """Estimate every fault's margin, prove the weakest, and find the budget.
@@ -166,7 +167,7 @@ def find_margins(
         standard: What a level must achieve.
         trials: What runs the levels.
         progress: What is told how far this has come.
-        to_prove: The faults whose last passes are proved even if they are not among the weakest.
+        proves_all: Whether last passes are proved for the faults that are not among the weakest too.
         can_fall: Whether the world is a robot, whose faults also get the level at which it falls.
     """
     faults = [_FaultSearch(line, standard, reference) for line in lines.values()]
@@ -184,7 +185,8 @@ def find_margins(
     acting = sorted((fault for fault in faults if fault.surveyed.has_effect), key=_FaultSearch.measure_strength)
     for rank, fault in enumerate(acting):
         is_cheap = standard.effort.is_cheap or fault.search.is_exact
-        fault.is_proved = is_cheap or rank < _WEAKEST or fault.line.name in to_prove
+        fault.is_proved = is_cheap or rank < _WEAKEST or proves_all
+        fault.is_hasty = not is_cheap and rank >= _WEAKEST
     is_patient = standard.effort.is_cheap or len(acting) <= _WEAKEST
     steps = [(fault.search, fault.settle(can_fall=can_fall, is_patient=is_patient)) for fault in acting]
     if budget:

@@ -128,7 +128,7 @@ class Scanner:
             standard=self.standard,
             trials=Trials(self._run, self._first_seed + seeds_used, is_paired=is_paired),
             progress=self._progress,
-            to_prove=self._chosen.lines if proves_all else (),
+            proves_all=proves_all,
             can_fall=self._run.plan.spec.free_base is not None,
         )
         commands = run_command_map(self._study, self._rounds)
