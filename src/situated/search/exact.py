@@ -13,19 +13,21 @@ _DEAR_PIECES = 3
 """Into how many pieces each round cuts the gap at the edge."""
 
 
-def bisect(search: LineSearch, seeds: Sequence[int], also: Sequence[float] = ()) -> Inquiry[bool]:
+def bisect(search: LineSearch, seeds: Sequence[int], expected: float | None = None) -> Inquiry[bool]:
     """Find both edges, and look inside the margin for a band of failures.
 
     Args:
         search: The line's search. Any looks that it has must be exact.
         seeds: The seeds of every look. There must be two, since that they agree shows that nothing is random.
-        also: Further values to try.
+        expected: The expected level, if there is one, which is tried too.
 
     Returns:
         Whether it succeeded. It gives up as soon as some level turns out to be random.
     """
     span = search.span
-    first_values = {span.at(share * span.length) for share in FIRST_SHARES} | set(also)
+    first_values = {span.at(share * span.length) for share in FIRST_SHARES}
+    if expected is not None:
+        first_values.add(expected)
     values = sorted(first_values - {span.first} - {tried.value for tried in search.probes}, key=span.distance)
     yield from search.look(values, seeds)
     return (yield from narrow_exactly(search, seeds))
@@ -33,11 +35,10 @@ def bisect(search: LineSearch, seeds: Sequence[int], also: Sequence[float] = ())
 
 def narrow_exactly(search: LineSearch, seeds: Sequence[int]) -> Inquiry[bool]:
     """Do as `bisect` does, from the looks that a search has already."""
-    span = search.span
     criterion = search.standard.criterion
     test = SequentialTest(figure=criterion.figure, level=search.standard.level)
     while True:
-        outwards = sorted(search.probes, key=lambda tried: span.distance(tried.value))
+        outwards = search.list_probes_outwards()
         looks = [criterion.read(tried.trial) for tried in outwards]
         if not all(look.is_exact for look in looks):
             return False
@@ -52,7 +53,7 @@ def narrow_exactly(search: LineSearch, seeds: Sequence[int]) -> Inquiry[bool]:
     edges: dict[Aim, Tried] = {}
     if passes:
         edges["pass"] = outwards[passes - 1]
-    if "fail" in verdicts:
+    if first_failure < len(outwards):
         edges["fail"] = outwards[first_failure]
     for aim, tried in edges.items():
         search.judge(aim, tried, test, is_fresh=False)

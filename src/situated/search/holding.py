@@ -9,9 +9,9 @@ from situated.analysis.scans.keeping import PAIRS_SHARE, MarginTrials, Terms, ju
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.pairs import PairedLook, PairTest, weigh_pairs
 from situated.analysis.scans.rate_tests import SequentialTest
+from situated.search.attempts import prove_value
 from situated.search.inquiry import Ask, Inquiry, LineSearch, Tried
 from situated.search.locating import measure_excess
-from situated.search.proving import prove_value
 from situated.search.recalling import OldLine
 from situated.search.survey import PAIRED_SEEDS, survey
 

@@ -18,6 +18,9 @@ from situated.search.standard import Standard
 R = TypeVar("R")
 
 _GAP_DECIMALS = 12
+"""Enough to hide the rounding of a difference."""
+_ROUNDING = 1e-9
+"""Keeps a gap that is just as wide as is allowed from being cut."""
 _SHORT_OF_FAILURE = 0.99
 """A value at this share of a failure's distance is still short of it once it has been rounded."""
 
@@ -53,6 +56,7 @@ class LineSearch:
         confirmation: Its attempts at each claim.
         reach: How far from the start it still searches. Beyond a band of failures, a pass is no part of the margin.
         is_exact: Whether it was settled without a model, because nothing along it is random.
+        is_hasty: Whether it gives up some tightness to save episodes, as suits a fault that is far from its edge.
     """
 
     def __init__(self, span: Span, standard: Standard) -> None:
@@ -63,8 +67,10 @@ class LineSearch:
         self.confirmation = Confirmation(passes=[], failures=[])
         self.reach = span.distance(span.end)
         self.is_exact = False
+        self.is_hasty = False
         self._model: FailureModel | None = None
         self._observed = 0
+        """How many of `tried` the model has been shown."""
 
     @property
     def model(self) -> FailureModel:
@@ -108,9 +114,17 @@ class LineSearch:
         self.probes.append(tried)
         self.tried.append(tried)
 
+    def list_probes_outwards(self) -> list[Tried]:
+        """List its looks from the start outwards."""
+        return sorted(self.probes, key=lambda tried: self.span.distance(tried.value))
+
     def level_left(self, aim: Aim) -> float:
         """Give the chance of a false claim that further attempts may still use."""
         return self.standard.level - measure_spent(aim, self.confirmation.attempts_at(aim))
+
+    def choose_test(self, aim: Aim, share_of_level: float) -> RateTest:
+        """Choose the test for an attempt that takes a share of the chance of a false claim that is left."""
+        return self.standard.choose_test(aim, share_of_level * self.level_left(aim))
 
     def judge(self, aim: Aim, tried: Tried, test: RateTest, *, is_fresh: bool = True) -> Attempt:
         """Put a trial to a test, and keep that as an attempt at a claim."""
@@ -139,11 +153,16 @@ class LineSearch:
         return next(trial for trial in at_value if to_stretches(trial.outcomes.seeds) == attempt.on)
 
     def distance_shown(self, aim: Aim) -> float:
-        """Give how far from the start that value lies. Without one, it is 0 for a pass and infinite for a failure."""
+        """Give the distance of what `find_shown` finds. Without that, it is 0 for a pass and infinite for a failure."""
         value = self.find_shown(aim)
         if value is not None:
             return self.span.distance(value)
         return 0 if aim == "pass" else float("inf")
+
+    @property
+    def fails_at_start(self) -> bool:
+        """Whether its start is shown to fail, so that it has no margin to look for."""
+        return self.distance_shown("fail") == 0
 
     def distance_short_of_failure(self) -> float:
         """Give the furthest distance that is short of every failure that has been shown."""
@@ -172,7 +191,7 @@ class LineSearch:
     def describe_edge(self, last_pass: float | None) -> Edge:
         """Sum up what was tried. `last_pass` is the end of the margin that is claimed, if one is."""
         probes = []
-        for value, trial in sorted(self.probes, key=lambda tried: self.span.distance(tried.value)):
+        for value, trial in self.list_probes_outwards():
             outcomes = trial.outcomes
             on = to_stretches(outcomes.seeds)
             probes.append(Probe(value=value, seeds=len(outcomes), rate=outcomes.look.rate, on=on))
@@ -186,9 +205,9 @@ class LineSearch:
 
     def _list_islands(self) -> list[float]:
         """List the values that seem to pass beyond a failure: on an exact line, or beyond a band that stopped it."""
-        beyond = self.distance_shown("fail") if self.is_exact else self.reach
         if self.find_shown("fail") is None:
             return []
+        beyond = self.distance_shown("fail") if self.is_exact else self.reach
         further = [tried for tried in self.probes if self.span.distance(tried.value) > beyond]
         clean = {value for value, trial in further if trial.outcomes.won.all()}
         spoilt = {value for value, trial in further if not trial.outcomes.won.all()}
@@ -207,6 +226,6 @@ class LineSearch:
         inside = sorted({0.0, margin, *(distance for distance in map(span.distance, seen) if distance < margin)})
         values: set[float] = set()
         for near, far in pairwise(inside):
-            cuts = int(pieces * (far - near) / margin - 1e-9)
+            cuts = int(pieces * (far - near) / margin - _ROUNDING)
             values.update(span.at(near + (far - near) * cut / (cuts + 1)) for cut in range(1, cuts + 1))
         return sorted(values - seen - {span.first}, key=span.distance)

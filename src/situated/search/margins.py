@@ -3,45 +3,47 @@
 import math
 from collections.abc import Sequence
 
+from situated.search.attempts import settle_value
 from situated.search.exact import bisect
 from situated.search.inquiry import Inquiry, LineSearch
 from situated.search.locating import FOOT, MIDDLE, find_band, locate, look_at
-from situated.search.proving import prove_failure, prove_pass, settle_value
+from situated.search.proving import prove_failure, prove_pass
 
 _MOST_BANDS = 3
+"""How often a search starts again inside a band of failures that it has found."""
 _DOUBT = 2
 """A level is in doubt unless the edge is estimated to be over this many times as far from the start."""
 _FAR = 6
 """A curve whose middle is this many times as far as the expected level is not worth a close look."""
 
 
-def estimate_edge(search: LineSearch, first_seeds: Sequence[int], also: Sequence[float] = ()) -> Inquiry[None]:
+def estimate_edge(search: LineSearch, first_seeds: Sequence[int], expected: float | None = None) -> Inquiry[None]:
     """Find about where a line fails, and prove a first failure. A line on which nothing is random is wholly settled.
 
     Args:
         search: The line's search, which has looked at the far end.
         first_seeds: The two seeds of that look.
-        also: The expected level, if there is one. An exact search tries it.
+        expected: The expected level, if there is one. An exact search tries it, and any other is hasty far beyond it.
     """
-    if not search.distance_shown("fail"):  # It fails where it starts.
+    if search.fails_at_start:
         return
     criterion = search.standard.criterion
     if all(criterion.read(tried.trial).is_exact for tried in search.probes):
-        is_settled = yield from bisect(search, first_seeds, also)
+        is_settled = yield from bisect(search, first_seeds, expected)
         if is_settled:
             return
-    far_beyond = _FAR * max(map(search.span.distance, also), default=math.inf)
+    far_beyond = math.inf if expected is None else _FAR * search.span.distance(expected)
     yield from locate(search, far_beyond)
-    yield from prove_failure(search, is_hasty=search.estimate_distance() > far_beyond / 2)
+    search.is_hasty = search.estimate_distance() > far_beyond / 2
+    yield from prove_failure(search)
 
 
-def prove_margin(search: LineSearch, *, is_for_gate: bool = False, is_hasty: bool = False) -> Inquiry[None]:
+def prove_margin(search: LineSearch, *, is_for_gate: bool = False) -> Inquiry[None]:
     """Prove a last pass on a line whose edge has been estimated.
 
-    With `is_for_gate`, it first looks at the middle of the curve, where a later controller is best compared. If it
-    `is_hasty`, it gives up some tightness to save episodes.
+    With `is_for_gate`, it first looks at the middle of the curve, where a later controller is best compared.
     """
-    if search.is_exact or not search.distance_shown("fail"):
+    if search.is_exact or search.fails_at_start:
         return
     effort = search.standard.effort
     for _ in range(_MOST_BANDS):
@@ -52,11 +54,11 @@ def prove_margin(search: LineSearch, *, is_for_gate: bool = False, is_hasty: boo
     if search.estimate_distance() < search.reach:
         if is_for_gate:
             yield from look_at(search, MIDDLE, effort.middle_seeds)
-        if not (effort.is_cheap or is_hasty):
+        if not (effort.is_cheap or search.is_hasty):
             yield from look_at(search, FOOT, 2 * effort.aiming_seeds)
-    yield from prove_pass(search, is_hasty=is_hasty)
+    yield from prove_pass(search)
     # What the passes showed may bring a failure to light, or a nearer one.
-    yield from prove_failure(search, is_hasty=is_hasty)
+    yield from prove_failure(search)
 
 
 def settle_expected(search: LineSearch, expected: float, *, is_always_wanted: bool, is_patient: bool) -> Inquiry[None]:

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from situated.analysis.scans.outcomes import Outcomes
+from situated.search.attempts import settle_value
 from situated.search.exact import FIRST_SHARES
 from situated.search.inquiry import Inquiry, LineSearch
 from situated.search.locating import measure_excess
-from situated.search.proving import settle_value
 
 PAIRED_SEEDS = 2
 """The seeds of the first look. That two agree shows that nothing is random."""

@@ -40,7 +40,6 @@ class _FaultSearch:
         self.search = LineSearch(line, standard)
         self.surveyed = Survey(has_effect=False, starts_at_reference=True)
         self.is_proved = False
-        self.is_hasty = False
         self._reference = reference
         self._falls_at: float | None = None
 
@@ -49,7 +48,7 @@ class _FaultSearch:
         line = self.line
         self.surveyed = yield from survey(self.search, self._reference, is_built_in=line.is_built_in)
         if self.surveyed.has_effect:
-            expected = [] if line.fault.expected is None else [find_service_level(line)]
+            expected = None if line.fault.expected is None else find_service_level(line)
             yield from estimate_edge(self.search, self._reference.seeds[:PAIRED_SEEDS].tolist(), expected)
 
     def measure_strength(self) -> tuple[float, float]:
@@ -62,7 +61,7 @@ class _FaultSearch:
     def settle(self, *, can_fall: bool, is_patient: bool) -> Inquiry[None]:
         """Prove its last pass if it `is_proved`, test its expected level if need be, and find where a robot falls."""
         if self.is_proved:
-            yield from prove_margin(self.search, is_for_gate=True, is_hasty=self.is_hasty)
+            yield from prove_margin(self.search, is_for_gate=True)
         if self.line.fault.expected is not None:
             yield from settle_expected(
                 self.search, self.line.fault.expected, is_always_wanted=self.is_proved, is_patient=is_patient
@@ -108,7 +107,7 @@ class _FaultSearch:
 
     def _find_estimate(self) -> float | None:
         search = self.search
-        if not self.surveyed.has_effect or not search.distance_shown("fail"):
+        if not self.surveyed.has_effect or search.fails_at_start:
             return None
         distance = min(search.estimate_distance(), search.reach)
         rounded = self.line.at(distance, _ESTIMATE_DIGITS)
@@ -186,7 +185,7 @@ def find_margins(
     for rank, fault in enumerate(acting):
         is_cheap = standard.effort.is_cheap or fault.search.is_exact
         fault.is_proved = is_cheap or rank < _WEAKEST or proves_all
-        fault.is_hasty = not is_cheap and rank >= _WEAKEST
+        fault.search.is_hasty = not is_cheap and rank >= _WEAKEST
     is_patient = standard.effort.is_cheap or len(acting) <= _WEAKEST
     steps = [(fault.search, fault.settle(can_fall=can_fall, is_patient=is_patient)) for fault in acting]
     if budget:

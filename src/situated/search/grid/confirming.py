@@ -10,13 +10,13 @@ from situated.analysis.margins.records import Axis, Point, TriedValue
 from situated.analysis.scans.criterion import Trial
 from situated.analysis.scans.edges import AIMS, Aim
 from situated.analysis.scans.rate_tests import SequentialTest
+from situated.search.attempts import prove_value
 from situated.search.grid.allowance import Allowance
 from situated.search.grid.edges import begin_search, find_edges
 from situated.search.grid.lines import GridLine
 from situated.search.grid.values import is_refused, to_value
 from situated.search.inquiry import Inquiry, LineSearch
 from situated.search.lines import Span
-from situated.search.proving import prove_value
 from situated.search.standard import Standard
 
 _PAST = {"pass": "passed", "fail": "failed"}

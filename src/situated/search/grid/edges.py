@@ -12,11 +12,12 @@ from situated.analysis.margins.edges import count_leading_passes
 from situated.analysis.margins.records import TriedValue
 from situated.analysis.scans.criterion import Trial
 from situated.core.arrays import pick_evenly
+from situated.search.attempts import prove_value
 from situated.search.exact import cut_gap
 from situated.search.inquiry import Inquiry, LineSearch, Tried
 from situated.search.lines import Span
 from situated.search.locating import find_band, locate
-from situated.search.proving import prove_failure, prove_pass, prove_value
+from situated.search.proving import prove_failure, prove_pass
 from situated.search.standard import Standard
 
 _MOST_FOR_THE_MODEL = 21
@@ -125,7 +126,7 @@ def _find_steepest_part(search: LineSearch) -> list[float] | None:
     standard = search.standard
     figure = standard.criterion.figure
     values: list[float] = []
-    for value, trial in sorted(search.probes, key=lambda tried: search.span.distance(tried.value)):
+    for value, trial in search.list_probes_outwards():
         rate = trial.outcomes.look.low.mean()
         if rate < (1 - _STEEP_LOSS) * figure:
             return [*values, value] if values else None
