@@ -15,7 +15,8 @@ from situated.analysis.margin_comparison import (
 from situated.analysis.summary import Summary
 from situated.commands.compare.findings import Allowance, TwoScansFindings
 from situated.commands.compare.request import Options
-from situated.commands.scan.findings import FaultMargin, Margins, ScanFindings
+from situated.commands.scan.fault_findings import FaultMargin
+from situated.commands.scan.findings import Margins, ScanFindings
 from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError, format_list

@@ -2,7 +2,7 @@
 
 from situated.analysis.scans.edges import Value
 from situated.analysis.stats.terms import Verdict
-from situated.commands.scan.findings import FaultMargin, measure_headroom
+from situated.commands.scan.fault_findings import FaultMargin, measure_headroom
 from situated.commands.scan.margin_sentences import format_level
 from situated.commands.scan.margin_tables import Faults, Verdicts, is_estimated
 from situated.reporting.charts import drawing

@@ -21,18 +21,14 @@ from situated.analysis.scans.rate_tests import SequentialTest, is_within_level
 from situated.analysis.scans.reading import OutcomeBook
 from situated.analysis.scans.service import count_outcomes, count_ways, find_drawn, name_budget_arm
 from situated.commands.scan.command_rows import list_command_claims
-from situated.commands.scan.findings import (
-    Baseline,
-    Budget,
+from situated.commands.scan.fault_findings import (
     FaultMargin,
     FaultRange,
-    ScanFindings,
-    Service,
-    decide_fitness,
     judge_expected,
     measure_headroom,
     rank_weakest_first,
 )
+from situated.commands.scan.findings import Baseline, Budget, ScanFindings, Service, decide_fitness
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claim, Claims
 

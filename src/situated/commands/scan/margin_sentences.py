@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from situated.analysis.scans.edges import Attempt, Value
 from situated.analysis.stats.terms import Verdict
-from situated.commands.scan.findings import FaultMargin
+from situated.commands.scan.fault_findings import FaultMargin
 from situated.reporting.phrases import join_with_and
 
 _MOST_LISTED = 4

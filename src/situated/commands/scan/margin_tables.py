@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from situated.analysis.scans.edges import Value, name_arm
 from situated.analysis.stats import terms
-from situated.commands.scan.findings import FaultMargin
+from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.margin_sentences import RELATIONS, format_level
 from situated.commands.scan.ways import Ways
 from situated.core.text import format_count

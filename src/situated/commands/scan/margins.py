@@ -8,7 +8,8 @@ from situated.analysis.scans.criterion import Trial
 from situated.analysis.scans.edges import AIMS
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.service import count_ways
-from situated.commands.scan.findings import Budget, FaultMargin, judge_expected, measure_headroom
+from situated.commands.scan.fault_findings import FaultMargin, judge_expected, measure_headroom
+from situated.commands.scan.findings import Budget
 from situated.commands.scan.progress import Phase, Progress
 from situated.search.inquiry import Ask, Inquiry, LineSearch, Tried
 from situated.search.lines import FaultLine

@@ -8,7 +8,8 @@ import polars as pl
 from situated.analysis.scans.edges import name_arm
 from situated.analysis.stats import terms
 from situated.commands.scan.chart import draw_margins
-from situated.commands.scan.findings import FaultMargin, Margins
+from situated.commands.scan.fault_findings import FaultMargin
+from situated.commands.scan.findings import Margins
 from situated.commands.scan.margin_sentences import describe_expected, describe_failure, describe_reach
 from situated.commands.scan.margin_tables import Faults, Verdicts, tabulate_margins, tabulate_sources
 from situated.commands.scan.ways import Ways

@@ -14,7 +14,8 @@ from situated.commands.scan.baseline import explain_stopping, judge_baseline
 from situated.commands.scan.choosing import ChosenFaults, choose_faults
 from situated.commands.scan.command_map import explain_missed_commands, run_command_map
 from situated.commands.scan.command_rows import CommandRow
-from situated.commands.scan.findings import ScanFindings, Service, StackChanges, decide_fitness, rank_weakest_first
+from situated.commands.scan.fault_findings import rank_weakest_first
+from situated.commands.scan.findings import ScanFindings, Service, StackChanges, decide_fitness
 from situated.commands.scan.margins import FoundMargins, find_margins
 from situated.commands.scan.margins_answer import list_failing_arms
 from situated.commands.scan.progress import Progress

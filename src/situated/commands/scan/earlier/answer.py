@@ -8,7 +8,7 @@ from situated.analysis.summary import Summary
 from situated.commands.scan.earlier.budget_sentences import explain_budget, summarise_budget
 from situated.commands.scan.earlier.claims import list_claims
 from situated.commands.scan.earlier.findings import BUDGET_LINE, EarlierFindings, place_expected
-from situated.commands.scan.findings import FaultMargin
+from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.margin_sentences import describe_islands, list_blind_spots
 from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.scan.sentences import count_baseline, diagnose_baseline

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from situated.analysis.scans.blame import FaultGain
 from situated.commands.scan.earlier.findings import Budget, BudgetBlame
-from situated.commands.scan.findings import FaultMargin
+from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.margin_sentences import format_level
 from situated.core.text import format_count
 from situated.reporting.numbers import format_percent

@@ -10,7 +10,8 @@ from situated.analysis.scans.edges import name_arm
 from situated.analysis.scans.keeping import MarginTrials, Ruling
 from situated.analysis.scans.pairs import RateChange
 from situated.analysis.stats.terms import Verdict
-from situated.commands.scan.findings import Baseline, FaultRange, Service
+from situated.commands.scan.fault_findings import FaultRange
+from situated.commands.scan.findings import Baseline, Service
 from situated.core.records import Record, inline
 
 

@@ -15,7 +15,8 @@ from situated.analysis.scans.pairs import OldOutcomes
 from situated.analysis.scans.reading import OutcomeBook
 from situated.commands.result import Result, as_result
 from situated.commands.scan.answer import Scan
-from situated.commands.scan.findings import FaultMargin, FaultRange, ScanFindings, Service
+from situated.commands.scan.fault_findings import FaultMargin, FaultRange
+from situated.commands.scan.findings import ScanFindings, Service
 from situated.commands.scan.request import ScanRequest
 from situated.commands.stored import open_stored_answer
 from situated.core.component import parse
