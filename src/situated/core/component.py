@@ -15,6 +15,8 @@ from situated.core.text import format_value, truncate
 
 Table = dict[str, Any]
 """A table of a study: its keys and values as TOML gives them."""
+StackChanges = dict[str, Any]
+"""Values by their dotted paths in the stack."""
 
 _REMEDIES = {
     "bool_type": "must be true or false",

@@ -7,11 +7,11 @@ episodes that it wants in the folder, until one does not.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.reading import OutcomeTable, read_outcome_table
-from situated.core.component import Table
+from situated.core.component import StackChanges, Table
 from situated.core.errors import InputError
 from situated.core.limits import MOST_EPISODES
 from situated.core.notices import send_note
@@ -48,7 +48,7 @@ class Wanted(NamedTuple):
 
     arm: str
     """Its name. It may be the reference's, with no changes."""
-    changes: dict[str, Any]
+    changes: StackChanges
     """How it differs from the reference, by dotted path. A value may be a distribution."""
     seeds: Sequence[int]
     """In rising order, and none before the run's first."""

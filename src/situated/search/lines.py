@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from situated.analysis.scans.edges import name_arm
+from situated.core.component import StackChanges
 from situated.core.times import round_time
-from situated.engine.plan.values import StackChanges
 from situated.study.faults import Fault
 
 _DISTANCE_DIGITS = 3

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from situated.analysis.scans.service import name_budget_arm
-from situated.engine.plan.values import StackChanges
+from situated.core.component import StackChanges
 from situated.search.lines import FaultLine, Span
 
 MOST_MULTIPLE = 4

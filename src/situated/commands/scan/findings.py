@@ -1,7 +1,7 @@
 """What a scan found, as typed records. Nothing here depends on how the search went about it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from situated.analysis.conditions import StatedConditions
 from situated.analysis.scans.causes import Cause
@@ -13,10 +13,8 @@ from situated.analysis.stats.terms import Interval, Verdict
 from situated.commands.scan.command_rows import CommandRow
 from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.training import TrainingRange
+from situated.core.component import StackChanges
 from situated.core.records import OMITTED, Omitted, Record, inline, optional
-
-StackChanges = dict[str, Any]
-"""Values for a study's stack, by dotted path."""
 
 _LEAST_RATE = 0.2
 """A reference that succeeds less often than this gets no margins."""

@@ -15,7 +15,7 @@ from situated.commands.scan.choosing import ChosenFaults, choose_faults
 from situated.commands.scan.command_map import explain_missed_commands, run_command_map
 from situated.commands.scan.command_rows import CommandRow
 from situated.commands.scan.fault_findings import rank_weakest_first
-from situated.commands.scan.findings import ScanFindings, Service, StackChanges, decide_fitness
+from situated.commands.scan.findings import ScanFindings, Service, decide_fitness
 from situated.commands.scan.margins import FoundMargins, find_margins
 from situated.commands.scan.margins_answer import list_failing_arms
 from situated.commands.scan.progress import Progress
@@ -32,6 +32,7 @@ from situated.commands.scan.serving import (
 )
 from situated.commands.scan.stack_files import format_stack_file
 from situated.commands.scan.training import TrainingRange
+from situated.core.component import StackChanges
 from situated.core.notices import send_note
 from situated.core.records import Json
 from situated.evidence.layout import BUDGET_FILE, SERVICE_FILE

@@ -2,7 +2,7 @@
 
 import tomlkit
 
-from situated.commands.scan.findings import StackChanges
+from situated.core.component import StackChanges
 from situated.core.privacy import Privacy
 from situated.evidence.format import encode, holds_objects
 from situated.study.changes import Parts, apply_changes

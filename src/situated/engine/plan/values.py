@@ -1,15 +1,12 @@
 """Finding out which values a path of the stack can take."""
 
 from collections.abc import Callable
-from typing import Any
 
+from situated.core.component import StackChanges
 from situated.core.errors import InputError
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.study.changes import apply_changes, is_integer_parameter
-
-StackChanges = dict[str, Any]
-"""Values by their dotted paths in the stack."""
 
 
 def explain_refusal(plan: Plan, changes: StackChanges) -> str | None:

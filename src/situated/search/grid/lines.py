@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from situated.analysis.margins.records import Axis, Level, Point
-from situated.engine.plan.values import StackChanges
+from situated.core.component import StackChanges
 from situated.search.lines import Span
 
 _DIGITS = 4

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from situated.commands.scan.catalogue.entry import Entry, Family, Omission, two_sided
 from situated.commands.scan.catalogue.sizes import SHAKES, ReadingSizes
 from situated.commands.scan.catalogue.traces import Traces
+from situated.core.component import StackChanges
 from situated.core.errors import InputError
 from situated.worlds.abilities import IdleParameter, Tunable
 
@@ -164,7 +165,7 @@ class Parameters:
                     verdict = _SCORING
         return verdict
 
-    def _setting(self, trial: _Round) -> dict[str, Any]:
+    def _setting(self, trial: _Round) -> StackChanges:
         """Give the changes that both sides of a trial have."""
         if trial.is_open:
             return self._opening
@@ -177,14 +178,14 @@ class Parameters:
             self._baselines[trial] = self._trace(self._setting(trial), trial)
         return self._baselines[trial]
 
-    def _trace(self, changes: dict[str, Any], trial: _Round) -> Traces:
+    def _trace(self, changes: StackChanges, trial: _Round) -> Traces:
         horizon = self._trials.plan.spec.horizon
         if trial.most_steps:
             horizon = min(horizon, trial.most_steps)
         episodes = self._trials.pick_episodes(self._trials.bind(changes), trial.episodes)
         return Traces(self._trials, episodes, horizon)
 
-    def _repeats(self, changes: dict[str, Any]) -> bool:
+    def _repeats(self, changes: StackChanges) -> bool:
         """Say whether whole episodes go the same way twice under these changes."""
         twice = _Round(episodes=1, most_steps=None, factors=())
         difference = self._trace(changes, twice).compare_with(self._trials.bind(changes))
@@ -200,7 +201,7 @@ class Parameters:
         return self._trials.accepts(self._opening) and self._repeats(self._opening)
 
     @cached_property
-    def _opening(self) -> dict[str, Any]:
+    def _opening(self) -> StackChanges:
         """The changes that put random commands in place of the controller's own."""
         signal = self._trials.plan.spec.command
         changes = self._sizes.shake(1)
@@ -215,6 +216,6 @@ class Parameters:
         return changes
 
 
-def _multiply(parameter: str, factor: float) -> dict[str, Any]:
+def _multiply(parameter: str, factor: float) -> StackChanges:
     """Give the changes that multiply a parameter, after any of the stack's own."""
     return {"environment.trial-scale.kind": "scale", f"environment.trial-scale.{parameter}": factor}

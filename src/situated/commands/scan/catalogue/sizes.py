@@ -5,12 +5,13 @@ from degrees to kelvins. A channel that hardly moves in those gets the range tha
 """
 
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from situated.commands.scan.catalogue.trials import StackChanges, Trials
+from situated.commands.scan.catalogue.trials import Trials
 from situated.core.arrays import Floats, Ints, Mask
+from situated.core.component import StackChanges
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.circuit import Listener
@@ -169,9 +170,9 @@ class ReadingSizes:
         signal = self._spec.command
         return np.flatnonzero(signal.discrete & (signal.low < signal.high))
 
-    def shake(self, share: float) -> dict[str, Any]:
+    def shake(self, share: float) -> StackChanges:
         """Give the changes that shake the command by a share of its size. There are none if that cannot be done."""
-        changes: dict[str, Any] = {}
+        changes: StackChanges = {}
         if len(choices := self.list_choices()):
             changes["actuator.trial-slip.kind"] = "corrupt"
             changes["actuator.trial-slip.channels"] = choices.tolist()

@@ -1,22 +1,18 @@
 """The few episodes that are run to choose a scan's faults. They are not recorded, and support no claim."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
+from situated.core.component import StackChanges
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.repeatability import probe_repeatability
 from situated.engine.plan.rerun import rerun_batch
 from situated.engine.plan.values import explain_refusal
 from situated.engine.runner import ListenerFactory
-
-StackChanges = Mapping[str, Any]
-"""Values by their dotted paths in the stack."""
 
 
 class Trials:
@@ -53,7 +49,7 @@ class Trials:
 
     def accepts(self, changes: StackChanges) -> bool:
         """Say whether the reference can be run with these changes."""
-        return explain_refusal(self.plan, dict(changes)) is None
+        return explain_refusal(self.plan, changes) is None
 
     def pick_episodes(self, group: ArmGroup, count: int, least_seeds: int = 1) -> EpisodeBatch:
         """Pick about `count` episodes, on the same seeds in each task. If nothing is random, each task has one."""

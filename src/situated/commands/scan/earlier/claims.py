@@ -13,7 +13,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
 from situated.commands.scan.earlier.findings import BUDGET_LINE, Budget, BudgetBlame, EarlierFindings
 from situated.commands.scan.fault_findings import FaultMargin, measure_headroom, rank_weakest_first
-from situated.commands.scan.findings import StackChanges
+from situated.core.component import StackChanges
 from situated.core.records import as_json
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
 from situated.evidence.reader import Evidence

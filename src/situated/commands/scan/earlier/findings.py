@@ -7,7 +7,8 @@ from situated.analysis.scans.blame import FaultGain
 from situated.analysis.scans.edges import Edge, Value
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.fault_findings import FaultMargin
-from situated.commands.scan.findings import Margins, StackChanges
+from situated.commands.scan.findings import Margins
+from situated.core.component import StackChanges
 from situated.core.records import Record, inline
 
 BUDGET_LINE = "budget"
