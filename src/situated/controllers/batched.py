@@ -7,9 +7,9 @@ import numpy as np
 from situated.controllers.base import Plant
 from situated.controllers.instances import WHO, InstancePool, UsersPolicy
 from situated.core.arrays import Floats, State
+from situated.core.flattening import WrongShape
 from situated.core.keyed import CONTROLLER_STREAM
 from situated.core.lanes import BatchFault, Lanes
-from situated.core.signals import WrongShape
 from situated.usercode.batched import BatchCode, as_channels
 from situated.usercode.faults import describe_fault, user_faults
 

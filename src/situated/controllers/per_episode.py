@@ -5,6 +5,7 @@ import numpy as np
 from situated.controllers.base import Plant
 from situated.controllers.instances import MOST_INSTANCES, WHO, InstancePool, UsersPolicy
 from situated.core.arrays import Floats, State
+from situated.core.flattening import write_row
 from situated.core.lanes import Lanes
 from situated.usercode.faults import describe_fault, user_faults
 
@@ -30,14 +31,14 @@ class PerEpisode(UsersPolicy):
         return {"calls": calls}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        write_row = self._world.command.write_row
+        signal = self._world.command
         calls = state["calls"].tolist()
         readings = self._world.reading.as_rows(observed)
-        commands = np.zeros((len(lanes), self._world.command.width))
+        commands = np.zeros((len(lanes), signal.width))
         for lane in lanes.live.nonzero()[0].tolist():
             try:
                 answer = calls[lane](readings[lane])
-                write_row(answer, commands, lane)
+                write_row(signal, answer, commands, lane)
             except user_faults() as error:
                 commands[lane] = np.nan
                 lanes.fail(lane, describe_fault(WHO, error))

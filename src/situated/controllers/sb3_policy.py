@@ -23,6 +23,7 @@ from situated.controllers.sb3_spaces import (
 )
 from situated.controllers.sb3_zip import SavedModel, open_zip
 from situated.core.errors import InputError
+from situated.core.flattening import write_value
 from situated.usercode.faults import describe_error, user_faults
 
 
@@ -114,6 +115,6 @@ def _try_once(act: Callable[[Any], Any], world: Plant) -> None:
     """Refuse a model that fails on a trial reading, or whose answer is not a command."""
     try:
         (reading,) = world.reading.as_rows(world.trial_reading[:, None])
-        world.command.write(act(reading), np.empty(world.command.width))
+        write_value(world.command, act(reading), np.empty(world.command.width))
     except user_faults() as error:
         raise InputError(f"the model fails on a trial reading: {describe_error(error)}. {WRAPPERS_REMEDY}") from error

@@ -13,23 +13,12 @@ from numpy.typing import NDArray
 from situated.core.arrays import Floats, Ints, Mask, broadcast_to_channels
 from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.core.structure import Leaf, LeafPath, Structure, leaves_of, nest_values, reorder_keys
-from situated.core.text import format_value, truncate
+from situated.core.text import format_value
 
-_INT64_LIMIT = 2**63
 _LARGEST_WHOLE = 2**62
 """The cap on an integer channel. As a float, the largest int64 would round up to a value that does not fit."""
 _RANGE_TOLERANCE = 1e-6
 """How near a value must be to an end of its range to count as inside, relative to that end."""
-_NUMERIC_KINDS = "fiub"
-"""NumPy's letters for floats, integers, unsigned integers and booleans."""
-
-
-class SignalMismatch(ValueError):
-    """A value from user code does not fit its signal."""
-
-
-class WrongShape(SignalMismatch):
-    """The fault is in the value as a whole, not in one episode's part of it."""
 
 
 class SignalPart(NamedTuple):
@@ -111,7 +100,7 @@ class Signal:
         return self._per_channel(lambda leaf: leaf.is_image, bool)
 
     @cached_property
-    def _vector_shape(self) -> tuple[int] | None:
+    def vector_shape(self) -> tuple[int] | None:
         """The shape (width,) if the signal is one vector or one number, and otherwise None."""
         if isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1:
             return (self.width,)
@@ -271,63 +260,6 @@ class Signal:
             return value
         return reorder_keys(value, self.key_order)
 
-    # From a value of user code to flat channels.
-
-    def write_row(self, value: Any, rows: Floats, lane: int) -> None:
-        """Copy one episode's value into `rows[lane]`, where `rows` has the shape (lanes, width).
-
-        It is called for every step, so it has short cuts past `write` for the forms that most code gives.
-        """
-        form = type(value)
-        if form is np.ndarray:
-            if value.shape == self._vector_shape and value.dtype.kind in _NUMERIC_KINDS:
-                rows[lane] = value
-                return
-        elif (form is float or (form is int and -_INT64_LIMIT < value < _INT64_LIMIT)) and self._vector_shape == (1,):
-            rows[lane, 0] = value
-            return
-        self.write(value, rows[lane])
-
-    def write(self, value: Any, out: Floats) -> None:
-        """Copy a value from user code into `out`, of shape (width,) for one episode or (episodes, width) for a batch.
-
-        Raises:
-            SignalMismatch: If the value does not fit. The text says how, as in "shape (2,) where (3,) belonged".
-        """
-        batch = out.shape[:-1]
-        for path, leaf, span in self.parts:
-            array = self._array_at(value, path)
-            if array.shape != (*batch, *leaf.shape) and not _differs_by_unit_axis(array.shape, leaf, batch):
-                raise WrongShape(_describe_wrong_shape(array.shape, leaf.shape, batch))
-            out[..., span] = array.reshape(*batch, leaf.size)
-
-    def _array_at(self, value: Any, path: LeafPath) -> NDArray[Any]:
-        """Find one leaf of a user's value, as an array of numbers. Symbols' names become their numbers."""
-        try:
-            for key in path:
-                value = value[key]
-        except (LookupError, TypeError):
-            raise SignalMismatch(f"a value without the part {format_value(path)}") from None
-        try:
-            array = np.asarray(value)
-            if array.dtype.kind == "U" and self.symbols:
-                array = np.array([self.symbols[name] for name in array.ravel()]).reshape(array.shape)
-        except (ValueError, KeyError):
-            raise SignalMismatch(self._describe_non_numbers(value)) from None
-        if array.dtype.kind not in _NUMERIC_KINDS:
-            raise SignalMismatch(self._describe_non_numbers(value))
-        return array
-
-    def _describe_non_numbers(self, value: Any) -> str:
-        received = f"a {type(value).__name__}"
-        if value is None or isinstance(value, str):
-            received = repr(value)
-        expected = self.describe_choices(0) if self.symbols else "numbers"
-        description = f"{truncate(received, 40)} where {expected} belonged"
-        if isinstance(value, tuple):
-            description += " (if it is the pair (action, state), return its first item)"
-        return description
-
 
 def _limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
     if dtype.kind in "iu":
@@ -336,22 +268,6 @@ def _limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
     if dtype.kind == "b":
         return 0, 1
     return -math.inf, math.inf
-
-
-def _differs_by_unit_axis(shape: tuple[int, ...], leaf: Leaf, batch: tuple[int, ...]) -> bool:
-    """Whether `shape` lacks only a last axis of length 1. A single number may come with or without one."""
-    if leaf.size == 1:
-        return shape in (batch, (*batch, 1))
-    return (*shape, 1) == (*batch, *leaf.shape)
-
-
-def _describe_wrong_shape(shape: tuple[int, ...], leaf_shape: tuple[int, ...], batch: tuple[int, ...]) -> str:
-    if not batch:
-        return f"shape {shape} where {leaf_shape} belonged"
-    # The batch's size stays out of the text, so that one fault is one reason.
-    received = ("n", *shape[1:]) if shape[:1] == batch else shape
-    expected = ("n", *leaf_shape)
-    return f"shape {received} where {expected} belonged, for n episodes".replace("'", "")
 
 
 def vector_signal(width: int, names: tuple[str, ...] = ()) -> Signal:

@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from situated.core.component import Table
 from situated.core.errors import InputError
+from situated.core.flattening import write_row
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.notices import send_warning
@@ -176,7 +177,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         """Send an action through the stack, and give the next reading. An operator's abort is a truncation."""
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
-        self._world.spec.command.write_row(action, self._agent.answer[None], 0)
+        write_row(self._world.spec.command, action, self._agent.answer[None], 0)
         step = self._circuit.act(self._readings)
         self._lanes.step += 1
 

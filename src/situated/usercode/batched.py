@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Floats, Ints, Mask, State
 from situated.core.errors import InputError
+from situated.core.flattening import WrongShape, write_value
 from situated.core.keyed import add_normal, draw_uniforms
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, WrongShape
+from situated.core.signals import Signal
 from situated.core.text import format_value
 from situated.usercode.faults import describe_fault, user_faults
 from situated.usercode.loading import check_call, instantiate
@@ -120,7 +121,7 @@ class Batch:
 def as_channels(signal: Signal, answer: Any, count: int) -> Floats:
     """Check user code's values of a signal for `count` episodes, and give them as (channels, lanes)."""
     values = np.empty((signal.width, count))
-    signal.write(answer, values.T)
+    write_value(signal, answer, values.T)
     return values
 
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from situated.core.flattening import SignalMismatch
 from situated.core.interrupts import raise_if_interrupted
 from situated.core.paths import is_library
-from situated.core.signals import SignalMismatch
 from situated.core.text import truncate
 from situated.usercode.imports import PACKAGE
 

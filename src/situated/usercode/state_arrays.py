@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.signals import WrongShape
+from situated.core.flattening import WrongShape
 
 
 def flatten_state(state: Any, episodes: int) -> list[NDArray[Any]]:

@@ -9,9 +9,10 @@ from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.component import Component, parse
 from situated.core.errors import InputError
 from situated.core.fields import Count, Entry, FileNames, Period
+from situated.core.flattening import WrongShape
 from situated.core.keyed import WORLD_STREAM
 from situated.core.lanes import Lanes
-from situated.core.signals import WrongShape, vector_signal
+from situated.core.signals import vector_signal
 from situated.core.spec import WorldSpec
 from situated.core.text import format_value
 from situated.core.times import Clock

@@ -6,6 +6,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, format_list
+from situated.core.flattening import write_value
 from situated.core.spec import WorldSpec
 from situated.usercode.faults import describe_error, user_faults
 from situated.worlds.abilities import IdleParameter
@@ -68,7 +69,7 @@ def _trace_episode(env: Any, spec: WorldSpec, seed: int, name: str, factor: floa
         for action in draw_actions(spec.command, TRIAL_STEPS):
             reading, reward, terminated, truncated, _ = env.step(action)
             row = np.empty(spec.reading.width)
-            spec.reading.write(reading, row)
+            write_value(spec.reading, reading, row)
             trace.append(_StepResult(row.tobytes(), repr(reward), bool(terminated)))
             if terminated or truncated:
                 break

@@ -8,8 +8,8 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.errors import InputError
+from situated.core.flattening import SignalMismatch, write_row
 from situated.core.lanes import Lanes
-from situated.core.signals import SignalMismatch
 from situated.usercode.faults import describe_fault, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Footprint, Pushable, Renderable, Tunable, Weighable
 from situated.worlds.base import Drive, Setting, Simulator, Transition
@@ -158,7 +158,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
 
     def _record(self, env: Any, reading: Any, rows: Rows, lane: int) -> None:
         """Write an environment's reading and its true state into its lane's rows."""
-        self.spec.reading.write_row(reading, rows.reading, lane)
+        write_row(self.spec.reading, reading, rows.reading, lane)
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
             return

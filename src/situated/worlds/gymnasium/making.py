@@ -10,8 +10,8 @@ from typing import Any
 import gymnasium
 
 from situated.core.errors import InputError
+from situated.core.flattening import SignalMismatch
 from situated.core.installing import format_install_advice
-from situated.core.signals import SignalMismatch
 from situated.usercode.faults import describe_error, user_faults
 from situated.worlds.gymnasium.known import list_wrappers
 from situated.worlds.gymnasium.vector_apis import find_vector_class

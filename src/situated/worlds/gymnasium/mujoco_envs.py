@@ -11,8 +11,9 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
+from situated.core.flattening import SignalMismatch
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, SignalMismatch, vector_signal
+from situated.core.signals import Signal, vector_signal
 from situated.usercode.faults import describe_error, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Converges, Forceable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Transition

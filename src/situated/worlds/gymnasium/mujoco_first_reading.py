@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
+from situated.core.flattening import write_value
 from situated.core.signals import Signal
 from situated.worlds.gymnasium.making import reset
 from situated.worlds.gymnasium.mujoco_faults import Simulations
@@ -38,9 +39,9 @@ def reader_repeats_reset(env: Any, data: Any, reader: Reader, signal: Signal, fi
         first_reading: What `reset` gave.
     """
     rows = np.empty((2, signal.width))
-    signal.write(first_reading, rows[0])
+    write_value(signal, first_reading, rows[0])
     mujoco.mj_forward(data.model, data)
-    signal.write(reader(env), rows[1])
+    write_value(signal, reader(env), rows[1])
     return np.array_equal(rows[0], rows[1])
 
 
@@ -59,7 +60,7 @@ def reset_shows_changes(
 
     def start() -> _Start:
         reading = np.empty(signal.width)
-        signal.write(reset(env, seed), reading)
+        write_value(signal, reset(env, seed), reading)
         data = simulations.get_data(env)
         return _Start(reading=reading.tobytes(), state=data.qpos.tobytes() + data.qvel.tobytes())
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.fingerprint import object_hash
+from situated.core.flattening import SignalMismatch
 from situated.core.patching import patch_attribute
-from situated.core.signals import Signal, SignalMismatch
+from situated.core.signals import Signal
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps, list_wrappers
 from situated.worlds.gymnasium.spaces import draw_actions

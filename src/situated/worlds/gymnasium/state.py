@@ -7,6 +7,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
+from situated.core.flattening import write_value
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
 from situated.usercode.faults import user_faults
@@ -120,6 +121,6 @@ def find_reader(env: Any, spec: WorldSpec, seed: int) -> Reader:
 def _reads_the_same(reader: Reader, env: Any, signal: Signal, reading: Any) -> bool:
     """Whether a reader gives the values of the reading that the environment has just given."""
     rows = np.empty((2, signal.width))
-    signal.write(reading, rows[0])
-    signal.write(reader(env), rows[1])
+    write_value(signal, reading, rows[0])
+    write_value(signal, reader(env), rows[1])
     return np.array_equal(rows[0], rows[1])

@@ -10,6 +10,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.errors import InputError
+from situated.core.flattening import write_value
 from situated.core.keyed import stream_keys
 from situated.core.lanes import BatchFault, Lanes
 from situated.usercode.faults import describe_error, describe_fault, ignoring_user_faults, user_faults
@@ -150,7 +151,7 @@ class VectorEnvironments(Simulator):
         for lane in np.flatnonzero(ended).tolist():
             last_reading = stepped.get_last_reading(int(lanes.index[lane]))
             if last_reading is not None:
-                self.spec.reading.write(last_reading, readings[lane])
+                write_value(self.spec.reading, last_reading, readings[lane])
             elif self._description.resets_at_once:
                 readings[lane] = np.nan
                 lost[lane] = True

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats
+from situated.core.flattening import write_value
 from situated.core.signals import Signal
 from situated.worlds.gymnasium.spaces import make_idle_command
 from situated.worlds.gymnasium.vector_apis import Stepped, Vector
@@ -36,7 +37,7 @@ def make_idle_commands(command: Signal, size: int) -> Floats:
 def copy_readings(signal: Signal, readings: Any, size: int) -> Floats:
     """Copy a vector's readings into an array of shape (rows, channels)."""
     rows = np.empty((size, signal.width))
-    signal.write(readings, rows)
+    write_value(signal, readings, rows)
     return rows
 
 

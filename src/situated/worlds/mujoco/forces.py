@@ -16,8 +16,8 @@ import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats
+from situated.core.flattening import SignalMismatch
 from situated.core.patching import patch_attribute
-from situated.core.signals import SignalMismatch
 from situated.worlds.mujoco.level import Tilt, WorldSensors
 
 _STEPPING_FUNCTIONS = ("mj_step", "mj_step1", "mj_step2", "mj_forward", "mj_forwardSkip", "mj_rnePostConstraint")

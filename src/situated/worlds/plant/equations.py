@@ -10,8 +10,9 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State, repeat_for_lanes
 from situated.core.errors import InputError
+from situated.core.flattening import WrongShape
 from situated.core.lanes import Lanes
-from situated.core.signals import WrongShape, vector_signal
+from situated.core.signals import vector_signal
 from situated.core.systems import is_system
 from situated.usercode.batched import as_channels, call_isolating_faults
 from situated.usercode.faults import describe_fault, user_faults
