@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from situated.analysis.scans import looks
-from situated.analysis.scans.blame import measure_gains
+from situated.analysis.older import scan_looks
+from situated.analysis.older.scan_blame import measure_gains
+from situated.analysis.scans.looks import Look
 from situated.analysis.scans.rate_tests import SequentialTest, ZeroFailureTest, is_within_level
 
 
 def look(low, high=None, *, is_exact=False, trace=0):
     low = np.array(low, float)
     high = low if high is None else np.array(high, float)
-    return looks.Look(low=low, high=high, traces=np.full((1, len(low)), trace), is_exact=is_exact, counted=low)
+    return Look(low=low, high=high, traces=np.full((1, len(low)), trace), is_exact=is_exact, counted=low)
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def read(monkeypatch):
             rows = {name: np.reshape(columns.get(name, np.zeros_like(won)), (1, -1)) for name in names}
             return [row if "digest" in name else row.astype(bool) for name, row in rows.items()]
 
-        monkeypatch.setattr(looks, "gather_episodes", gather)
+        monkeypatch.setattr(scan_looks, "gather_episodes", gather)
         evidence = SimpleNamespace(
             controllers=["policy"],
             repeatability={"policy": SimpleNamespace(repeatable=repeatable)},
@@ -37,7 +38,7 @@ def read(monkeypatch):
             tasks=tasks,
             count_seeds=lambda arm: seeds_run,
         )
-        return looks.read_looks(evidence, {"arm": seeds or seeds_run}, assisted=False)["arm"]
+        return scan_looks.read_looks(evidence, {"arm": seeds or seeds_run}, assisted=False)["arm"]
 
     return read_look
 

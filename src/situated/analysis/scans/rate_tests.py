@@ -74,7 +74,7 @@ class SequentialTest(_RateTest):
 
 @dataclass(frozen=True, kw_only=True)
 class ZeroFailureTest(_RateTest):
-    """The shortest test that can show a pass: a run of seeds without a failure. It cannot show that a sample fails."""
+    """A run of seeds without a failure, as release 0.2 used. It cannot show that a sample fails."""
 
     kind: Literal["zero-failure"] = "zero-failure"
     seeds: int

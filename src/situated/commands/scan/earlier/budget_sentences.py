@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from situated.analysis.scans.blame import FaultGain
+from situated.analysis.older.scan_blame import FaultGain
 from situated.commands.scan.earlier.findings import Budget, BudgetBlame
 from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.margin_sentences import format_level

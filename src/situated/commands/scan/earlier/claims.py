@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from situated.analysis.older.scan_blame import measure_gains
+from situated.analysis.older.scan_looks import read_looks
 from situated.analysis.older.scans import blames_by_sign, infer_blame_level, infer_rate_test
 from situated.analysis.requirements import Requirement
-from situated.analysis.scans.blame import measure_gains
 from situated.analysis.scans.edges import AIMS, Attempt, Edge, Value, name_arm
-from situated.analysis.scans.looks import read_looks
 from situated.analysis.scans.rate_tests import is_within_level
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from situated.analysis.scans.blame import FaultGain
+from situated.analysis.older.scan_blame import FaultGain
 from situated.analysis.scans.edges import Edge, Value
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.fault_findings import FaultMargin

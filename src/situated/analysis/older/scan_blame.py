@@ -1,7 +1,4 @@
-"""Which of several faults that act together are to blame: what leaving each one out gains, on the same seeds.
-
-A look is one arm's outcomes on its first seeds.
-"""
+"""The blame of a scan of release 0.2: what leaving out each fault of its budget gained, on the same seeds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
