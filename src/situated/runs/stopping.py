@@ -15,7 +15,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.verdicts import find_rows, judge
 from situated.evidence.reader import Evidence
 
-FIRST_LOOK = 8
+_FIRST_LOOK = 8
 """How many seeds an arm runs before it is first judged."""
 _LEAST_GROWTH = 1.25
 _MOST_GROWTH = 4
@@ -30,11 +30,9 @@ class Quotas:
     """The seeds that each arm starts with. One that is left out gets all."""
     more: Callable[[Evidence, Summary], Mapping[str, int]] | None = None
     """Gives the seeds that some arms should have after the next round."""
-    featured: Sequence[str] = ()
-    """The only arms whose sampled episodes are worth keeping, if there are such."""
 
 
-def choose_next_look(count: int, needed: float, cap: int) -> int:
+def _choose_next_look(count: int, needed: float, cap: int) -> int:
     """Work out how many seeds to have run by the next look.
 
     Args:
@@ -44,12 +42,12 @@ def choose_next_look(count: int, needed: float, cap: int) -> int:
     """
     towards_a_pass = int(min(needed, _MOST_GROWTH * count))
     least = math.ceil(_LEAST_GROWTH * count)
-    return min(cap, max(FIRST_LOOK, towards_a_pass, least))
+    return min(cap, max(_FIRST_LOOK, towards_a_pass, least))
 
 
 def make_quotas_until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = True) -> Quotas:
     """Make the quotas that run each arm until its requirements are decided. `errors_fail` is as in `judge`."""
-    first = {requirement.arm: FIRST_LOOK for requirement in requirements}
+    first = {requirement.arm: _FIRST_LOOK for requirement in requirements}
     return Quotas(first, partial(_plan_next_looks, requirements, errors_fail=errors_fail))
 
 
@@ -68,6 +66,6 @@ def _plan_next_looks(
             if judgement.bounds:
                 scores = Scorer(requirement, evidence, row).score()
                 needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
-            look = choose_next_look(evidence.count_seeds(arm), needed, len(evidence.seeds))
+            look = _choose_next_look(evidence.count_seeds(arm), needed, len(evidence.seeds))
             looks[arm] = min(look, looks.get(arm, look))
     return looks
