@@ -20,6 +20,7 @@ from situated.analysis.summary import Summary
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.records import Record
+from situated.core.rounding import round_to_digits
 from situated.evidence.derived import to_matrix
 from situated.evidence.reader import Evidence
 
@@ -141,7 +142,7 @@ def choose_curve_thresholds(peaks: Floats, share: float, together: int) -> dict[
     """
     nominal_shares: dict[float, float | None] = {}
     for factor in _CURVE_FACTORS:
-        rounded = float(f"{peaks.max() * factor:.4g}")
+        rounded = round_to_digits(peaks.max() * factor, 4)
         nominal_shares[rounded] = None
     for nominal in (*_CURVE_SHARES, share):
         if conformal.rank(len(peaks), nominal, together) <= len(peaks):

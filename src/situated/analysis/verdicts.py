@@ -18,6 +18,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
 from situated.core.records import OMITTED, Omitted, Record, optional
+from situated.core.rounding import round_to_digits
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 
@@ -186,7 +187,7 @@ def _decide_exactly(scores: Scores, observed: Observed, arm: ArmRow) -> Decision
         verdict = goal.judge_bounds(observed.value, observed.value)
     else:
         ends = goal.to_units([float(scores.low.mean()), float(scores.high.mean())])
-        low, high = (float(f"{end:.{_EXACT_DIGITS}g}") for end in ends)
+        low, high = (round_to_digits(end, _EXACT_DIGITS) for end in ends)
         verdict = goal.judge_bounds(low, high)
     if verdict == "inconclusive":
         return Decision(verdict)

@@ -11,6 +11,7 @@ from situated.core.component import C, Component, Table, as_table, parse_kind
 from situated.core.errors import InputError, prefix_errors
 from situated.core.fields import FieldCheck
 from situated.core.limits import MOST_STEPS
+from situated.core.rounding import round_to_digits
 from situated.core.text import format_count, format_value, truncate
 
 NO_PERIOD = "this world has none. Give steps instead"
@@ -169,4 +170,4 @@ def convert_to_seconds(table: Table, path: str, *keys: str) -> Table:
 
 def round_time(time: float) -> float:
     """Drop a time's digits of rounding error. Enough are kept for it to stay a whole number of steps, however short."""
-    return float(f"{round(time, 16):.11g}")
+    return round_to_digits(round(time, 16), 11)

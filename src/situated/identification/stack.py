@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from situated.core.rounding import round_to_digits
 from situated.evidence.format import encode, holds_objects
 from situated.identification.by_channel import MeasuredChannels
 from situated.identification.by_replay import FittedPaths
@@ -33,7 +34,7 @@ def _round_for_study(value: float | None) -> float | None:
     """Keep a few significant digits of a value, unless it is an integer."""
     if value is None or isinstance(value, int):
         return value
-    return float(f"{value:.{_DIGITS}g}")
+    return round_to_digits(value, _DIGITS)
 
 
 def _build_from_fit(fit: FittedPaths) -> MeasuredStack:

@@ -12,6 +12,7 @@ import polars as pl
 
 from situated.analysis.requirements import Requirement
 from situated.core.errors import InputError, format_list, unknown_name_error
+from situated.core.rounding import round_to_digits
 from situated.evidence.format import encode_seeds
 from situated.evidence.manifest import (
     ArmRecord,
@@ -130,7 +131,7 @@ def find_period(spool: Spool, layout: Layout) -> float | None:
     strides = np.concatenate([rows.select(stride).to_series().to_numpy() for rows in spool.read_moments()])
     if not len(strides):
         return None
-    period = float(f"{np.median(strides):.4g}")
+    period = round_to_digits(np.median(strides), 4)
     if period == 0:
         return None
     return period

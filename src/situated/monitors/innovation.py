@@ -10,6 +10,7 @@ from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.errors import InputError
 from situated.core.fields import Channels, Matrix, PerChannel, numeric
 from situated.core.lanes import Lanes
+from situated.core.rounding import round_to_digits
 from situated.monitors.base import Monitor, SignalName, Signals
 from situated.usercode.loading import UserCode
 
@@ -134,7 +135,7 @@ class Innovation(Monitor):
         least_scale = _LEAST_RELATIVE_SCALE * np.abs(following).max(axis=0) + _LEAST_SCALE
         fitted["scale"] = np.maximum(root_mean_square, least_scale)
 
-        round_all = np.vectorize(lambda value: float(f"{value:.{_SIGNIFICANT_DIGITS}g}"))
+        round_all = np.vectorize(lambda value: round_to_digits(value, _SIGNIFICANT_DIGITS))
         return {key: round_all(values).tolist() for key, values in fitted.items()}, is_collinear
 
 

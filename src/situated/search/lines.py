@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 
 from situated.analysis.scans.edges import name_arm
 from situated.core.component import StackChanges
+from situated.core.rounding import round_to_digits
 from situated.core.times import round_time
 from situated.study.faults import Fault
 
+ESTIMATE_DIGITS = 2
+"""The significant digits of an estimate's distance from the start."""
 _DISTANCE_DIGITS = 3
 """The significant digits of a value's distance from the start, which keep it short to write."""
 _ALL_DIGITS = 10
@@ -52,7 +55,7 @@ class Span:
             steps = math.floor(max(0.0, min(distance, self.length)) / self.step * (1 + _ROUNDING))
             value = round_time(self.first + sign * self.step * steps) if steps else self.first
             return int(value) if value == int(value) else value
-        rounded = float(f"{max(0.0, distance):.{digits or _ALL_DIGITS}g}")
+        rounded = round_to_digits(max(0.0, distance), digits or _ALL_DIGITS)
         if max(distance, rounded) >= self.length:
             return self.last
         return self._round_as_named(self.first + sign * rounded)

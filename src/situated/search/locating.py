@@ -3,7 +3,9 @@
 import math
 
 from situated.analysis.scans.criterion import Criterion, Trial
+from situated.core.rounding import round_to_digits
 from situated.search.inquiry import Inquiry, LineSearch
+from situated.search.lines import ESTIMATE_DIGITS
 from situated.search.model import FailureModel
 
 _THIRDS = (1 / 3, 2 / 3)
@@ -128,4 +130,5 @@ def locate_falls(search: LineSearch, upright_rate: float) -> Inquiry[float | Non
     if share > 1:
         return None
     span = search.span
-    return span.reaching(min(span.distance(span.end), float(f"{share * span.length:.2g}")))
+    distance = round_to_digits(share * span.length, ESTIMATE_DIGITS)
+    return span.reaching(min(span.distance(span.end), distance))

@@ -10,6 +10,7 @@ from situated.core.component import Table
 from situated.core.distributions import NORMAL_REACH, Distribution
 from situated.core.draws import Draw, Keys, find_distributions, join_path, list_corners, parse_source, put_values
 from situated.core.errors import InputError
+from situated.core.rounding import round_to_digits
 from situated.core.text import format_value
 from situated.core.times import is_time
 from situated.study.changes import is_integer_parameter
@@ -120,6 +121,6 @@ def _ask_to_narrow(draws: list[Draw]) -> str:
     words = "Every value that can be drawn must be one that can be run, so change the distribution."
     for draw in draws:
         if isinstance(draw.source, Distribution) and draw.source.normal is not None:
-            ends = format_value([float(f"{end:.4g}") for end in draw.extremes()])
+            ends = format_value([round_to_digits(end, 4) for end in draw.extremes()])
             return f"{words} A normal one reaches {NORMAL_REACH:.1f} deviations from its mean: {ends} for {draw.path}."
     return words

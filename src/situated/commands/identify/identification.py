@@ -19,6 +19,7 @@ from situated.commands.score.scoring import as_paths
 from situated.core.errors import prefix_errors
 from situated.core.notices import warn
 from situated.core.paths import resolve_user_path
+from situated.core.rounding import round_to_digits
 from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
 from situated.identification.against.verdicts import judge_against_margins
@@ -64,7 +65,7 @@ def _gather_findings(
         name=name,
         logs=[file.name for file in logs.files],
         rows=sum(len(segment.times) for segment in signals.segments),
-        dt=float(f"{signals.period:.4g}"),
+        dt=round_to_digits(signals.period, 4),
         measured=describe_measured(measured, signals),
         stack=stack,
         warnings=list_warnings(signals, measured, stack),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from situated.commands.identify.findings import ChannelFigures, FittedValue, JudgedValue
 from situated.core.errors import format_list
+from situated.core.rounding import round_to_digits
 from situated.identification.against.edges import Placement
 from situated.identification.uncertainty import Interval
 from situated.reporting.elements import Element, Paragraph, Verdict
@@ -45,7 +46,7 @@ def _choose_digits(value: float, interval: Interval) -> int:
     """Choose enough significant digits that rounding does not take a value out of its interval."""
     low, high = interval
     for digits in range(_USUAL_DIGITS, _MOST_DIGITS + 1):
-        if low <= float(f"{value:.{digits}g}") <= high:
+        if low <= round_to_digits(value, digits) <= high:
             return digits
     return _USUAL_DIGITS
 

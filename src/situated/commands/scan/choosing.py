@@ -10,6 +10,7 @@ from situated.commands.scan.catalogue.fitting import fit_to_stack
 from situated.core.component import Table, parse
 from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.core.fields import is_number
+from situated.core.rounding import round_to_digits
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal, find_value_spacing
@@ -19,6 +20,8 @@ from situated.study.faults import Fault
 _MOST_SUGGESTED = 64
 _SHORTER_RANGES = (0.5, 0.25, 0.1, 0)
 """Where a built-in range ends if the world refuses its own end, as shares of the way there from its expected level."""
+_END_DIGITS = 12
+"""Enough to hide the rounding of such an end."""
 _ROUNDING = 1e-9
 """Keeps an expected level that is a whole number of steps, but for rounding, from counting as one more."""
 
@@ -154,7 +157,7 @@ def _make_longest_line(entry: Entry, table: Table, plan: Plan) -> FaultLine:
             for share in _SHORTER_RANGES:
                 end = table["expected"] + share * (table["to"] - table["expected"])
                 with suppress(InputError):
-                    shorter = table | {"to": float(f"{end:.12g}")}
+                    shorter = table | {"to": round_to_digits(end, _END_DIGITS)}
                     return _make_line(entry.name, shorter, plan, reason=entry.reason, is_built_in=True)
         raise
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from situated.commands.scan.command_rows import CommandRow, read_command_rows
+from situated.core.rounding import round_to_digits
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import probe_repeatability
 from situated.evidence.layout import COMMANDS_FOLDER
@@ -24,6 +25,7 @@ _MOST_FAST_COMMANDS = 3
 """How many more each direction gets. The map then has at most 49 episodes, which last 4 s unless `settle` is longer."""
 _LEAST_SPACING = 0.8
 """Those are no nearer to one another than about this multiple of the floor."""
+_COMMAND_DIGITS = 3
 
 
 def explain_missed_commands(study: Declaration) -> str | None:
@@ -98,13 +100,9 @@ def _choose_sizes(least: float, most: float, floor: float) -> list[float]:
     """Choose the sizes of the commands in one direction, in rising order. They are closest near zero, and none is 0."""
     if most <= 0:
         return []
-    slow = [_round_command(multiple * floor) for multiple in _SLOW_COMMANDS]
+    slow = [round_to_digits(multiple * floor, _COMMAND_DIGITS) for multiple in _SLOW_COMMANDS]
     slow = [size for size in slow if least < size < most]
     last_slow = max([least, *slow])
     count = min(_MOST_FAST_COMMANDS, math.ceil((most - last_slow) / (_LEAST_SPACING * floor)))
-    fast = [_round_command(size) for size in np.linspace(last_slow, most, count + 1)[1:-1]]
+    fast = [round_to_digits(size, _COMMAND_DIGITS) for size in np.linspace(last_slow, most, count + 1)[1:-1]]
     return sorted({least, *slow, *fast, most} - {0})
-
-
-def _round_command(size: float) -> float:
-    return float(f"{size:.3g}")

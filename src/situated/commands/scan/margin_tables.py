@@ -7,6 +7,7 @@ from situated.analysis.stats import terms
 from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.margin_sentences import RELATIONS, format_level
 from situated.commands.scan.ways import Ways
+from situated.core.rounding import round_to_digits
 from situated.core.text import format_count
 from situated.reporting.elements import Element, EpisodeLink, Heading, Note, Paragraph, Table, Verdict
 from situated.reporting.phrases import join_with_and
@@ -74,7 +75,7 @@ def _format_headroom(fault: FaultMargin) -> str:
     """Write a fault's headroom to two digits. It follows ">" if its margin is the end of its range."""
     if fault.headroom is None:
         return "-"
-    rounded = float(format(fault.headroom, ".2g"))
+    rounded = round_to_digits(fault.headroom, 2)
     if round(fault.headroom, 9) < 1:  # A headroom of exactly 1 can come out a little lower.
         rounded = min(rounded, _MOST_SHORT_HEADROOM)
     return f">{rounded:g}" if fault.reach == fault.end else f"{rounded:g}"

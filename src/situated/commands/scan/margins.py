@@ -12,7 +12,7 @@ from situated.commands.scan.fault_findings import FaultMargin, judge_expected, m
 from situated.commands.scan.findings import Budget
 from situated.commands.scan.progress import Phase, Progress
 from situated.search.inquiry import Ask, Inquiry, LineSearch, Tried
-from situated.search.lines import FaultLine
+from situated.search.lines import ESTIMATE_DIGITS, FaultLine
 from situated.search.locating import locate, locate_falls
 from situated.search.margins import estimate_edge, prove_margin, settle_expected
 from situated.search.ranges import BudgetLine, ServiceRanges, find_service_level
@@ -23,7 +23,6 @@ from situated.search.trials import Trials
 
 _WEAKEST = 5
 """How many last passes are proved by default, where episodes are dear."""
-_ESTIMATE_DIGITS = 2
 
 
 class FoundMargins(NamedTuple):
@@ -111,7 +110,7 @@ class _FaultSearch:
         if not self.surveyed.has_effect or search.fails_at_start:
             return None
         distance = min(search.estimate_distance(), search.reach)
-        rounded = self.line.at(distance, _ESTIMATE_DIGITS)
+        rounded = self.line.at(distance, ESTIMATE_DIGITS)
         if search.distance_shown("pass") <= self.line.distance(rounded) < search.distance_shown("fail"):
             return rounded
         return self.line.at(distance)

@@ -8,6 +8,7 @@ from situated.commands.scan.training import TrainingRange
 from situated.core.component import Table
 from situated.core.fields import is_number
 from situated.core.robot import JOINT_POSITIONS
+from situated.core.rounding import round_to_digits
 from situated.engine.plan.plan import Plan
 from situated.stages.push import Push
 from situated.study.changes import default_kind
@@ -258,4 +259,4 @@ def _kind_of(part: str, stage: Table) -> str:
 
 
 def _round(value: float) -> float:
-    return value if isinstance(value, int) else float(f"{value:.{_DIGITS}g}")
+    return value if isinstance(value, int) else round_to_digits(value, _DIGITS)

@@ -7,6 +7,7 @@ import numpy as np
 
 from situated.core.errors import InputError
 from situated.core.fields import is_number
+from situated.core.rounding import round_to_digits
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import find_value_spacing
@@ -55,7 +56,7 @@ class Unknown:
         if self.world_step:
             value = max(value, 0.0)
         if not self.step:
-            return float(f"{value:.10g}")
+            return round_to_digits(value, 10)
         whole = self.step * round(value / self.step)
         if isinstance(whole, int):
             return whole

@@ -5,6 +5,7 @@ from typing import Self
 
 from situated.core.arrays import Floats
 from situated.core.records import Record, inline, optional
+from situated.core.rounding import round_to_digits
 from situated.logs.periods import GAP_IN_PERIODS, median_stride
 from situated.logs.roles import Kind
 
@@ -38,9 +39,9 @@ class Timing(Record):
         if not period:
             return cls(rate_hz=None, gaps=0, longest_gap_s=None)
         return cls(
-            rate_hz=float(f"{1 / period:.4g}"),
+            rate_hz=round_to_digits(1 / period, 4),
             gaps=int((strides > GAP_IN_PERIODS * period).sum()),
-            longest_gap_s=float(f"{strides.max():.6g}"),
+            longest_gap_s=round_to_digits(strides.max(), 6),
         )
 
 

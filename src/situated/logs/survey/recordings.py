@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.errors import InputError
+from situated.core.rounding import round_to_digits
 from situated.logs.roles import Kind
 from situated.logs.survey.findings import Column, RecordingContents, Timing, Topic
 from situated.logs.survey.signals import guess_keys_of_topics
@@ -64,7 +65,7 @@ def _measure_timing(stream: Stream, recording: Recording) -> tuple[Timing, float
         if recording.goes_by_stamps:
             times = stamps
         if not _doubt_stamps(stream, recording):
-            latency_ms = float(f"{np.median(receipts - stamps) / 1e6:.4g}")
+            latency_ms = round_to_digits(np.median(receipts - stamps) / 1e6, 4)
     strides_ns = np.diff(np.sort(times)).astype(np.float64)
     return Timing.from_strides(strides_ns / 1e9), latency_ms
 

@@ -22,11 +22,11 @@ from situated.search.grid.fresh_run import run_on_fresh_seeds
 from situated.search.grid.lines import GridLine
 from situated.search.grid.values import Grid
 from situated.search.inquiry import LineSearch, Tried
+from situated.search.lines import ESTIMATE_DIGITS
 from situated.search.standard import CHEAP, Standard
 
 _EXACT_EFFORT = replace(CHEAP, inside_pieces=1)
 """The grid has looked inside the margin as closely as the user asked."""
-_ESTIMATE_DIGITS = 2
 
 
 def search_ways(grid: Grid, axes_by_way: Sequence[list[Axis]], side: Rounds) -> list[Way]:
@@ -142,7 +142,7 @@ def _choose_estimate(
         return None
     if confirmed.estimate is not None:
         near = 0 if last_pass is None else line.distance(last_pass)
-        for estimate in (line.at(confirmed.estimate, _ESTIMATE_DIGITS), line.at(confirmed.estimate)):
+        for estimate in (line.at(confirmed.estimate, ESTIMATE_DIGITS), line.at(confirmed.estimate)):
             if near <= line.distance(estimate) < line.distance(first_fail):
                 return estimate
     return last_pass

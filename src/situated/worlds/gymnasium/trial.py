@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.patching import patch_attribute
+from situated.core.rounding import round_to_digits
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps
 from situated.worlds.gymnasium.making import list_time_limits, reset
@@ -61,7 +62,7 @@ def find_steady_tick(ticks: Sequence[float]) -> float | None:
         return None
     if not np.allclose(ticks, ticks[0], rtol=_TICK_TOLERANCE, atol=0):
         return None
-    return float(f"{np.mean(ticks):.12g}")  # This drops the rounding error of a running sum.
+    return round_to_digits(np.mean(ticks), 12)  # This drops the rounding error of a running sum.
 
 
 def try_environment(env: Any, seeds: Sequence[int]) -> Trial:

@@ -8,6 +8,7 @@ import itertools
 from situated.commands.scan.catalogue.entry import Entry, Omission
 from situated.core.component import Table
 from situated.core.fields import is_number
+from situated.core.rounding import round_to_digits
 from situated.core.times import round_time
 from situated.study.changes import Parts, default_kind
 
@@ -92,5 +93,5 @@ def _make_table(entry: Entry, start: float, stage: Table) -> Table:
     table: Table = {"path": entry.path, "from": start, "to": entry.ends[1], "with": others, "unit": entry.unit}
     if entry.expected is not None:
         expected = start * entry.expected if entry.unit == "x" else start + entry.expected
-        table["expected"] = float(f"{expected:.{_EXPECTED_DIGITS}g}")
+        table["expected"] = round_to_digits(expected, _EXPECTED_DIGITS)
     return table

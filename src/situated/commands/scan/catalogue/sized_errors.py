@@ -16,6 +16,7 @@ from situated.commands.scan.catalogue.traces import Traces
 from situated.core.component import Table
 from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fields import CHANNELS
+from situated.core.rounding import round_to_digits
 from situated.engine.plan.plan import Plan
 
 SHARE_OF_RANGE = "of range"
@@ -215,4 +216,4 @@ class SizedErrors:
 
 
 def _round(value: float) -> float:
-    return float(f"{value:.{_DIGITS}g}")
+    return round_to_digits(value, _DIGITS)
