@@ -27,6 +27,11 @@ class OldLine(NamedTuple):
     """What must be repeated, round by round, to show that nothing has changed. It is empty if nothing would."""
 
 
+def recall_outcomes(outcomes: Outcomes, kinship: Kinship) -> OldOutcomes:
+    """Keep what a gate needs of some old outcomes. True states that rounding may change are left out."""
+    return OldOutcomes.of(outcomes, keeps_traces=kinship != "same-but-for-rounding")
+
+
 def recall_line(
     margin: OldMargin, edge: Edge, read: Callable[[Value, list[int]], Outcomes], kinship: Kinship, effort: Effort
 ) -> OldLine:
@@ -47,8 +52,7 @@ def recall_line(
         paired = []
         for look in looks:
             outcomes = read(look.value, from_stretches(look.on or [])[:most_seeds])
-            old = OldOutcomes.of(outcomes, keeps_traces=kinship != "same-but-for-rounding")
-            paired.append(PairedLook(value=look.value, old_value=look.value, old=old))
+            paired.append(PairedLook(value=look.value, old_value=look.value, old=recall_outcomes(outcomes, kinship)))
         return paired
 
     probes = recall(edge.probes)

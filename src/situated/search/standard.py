@@ -1,11 +1,16 @@
 """What a search must show, and how many episodes it may spend on that."""
 
+import math
 from dataclasses import dataclass
 
 from situated.analysis.scans.criterion import Criterion
 from situated.analysis.scans.edges import Aim
 from situated.analysis.scans.rate_tests import RateTest, SequentialTest, StagedTest
+from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.analysis.stats.staged import plan_stages
+
+_ROOM = 2.7
+"""An attempt may always take this many times the seeds that a pass takes if none fails."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +64,21 @@ CHEAP = Effort(
     cap=2000,
 )
 """For episodes that run as whole arrays."""
+
+
+def make_room_for_a_pass(cap: int, fewest_to_pass: float) -> int:
+    """Raise the cap on an attempt's seeds until a pass can stand a few failures, unless no number could show one."""
+    if math.isinf(fewest_to_pass):
+        return cap
+    return max(cap, math.ceil(_ROOM * fewest_to_pass))
+
+
+def discount_level(confidence: float, earlier_answers: int) -> float:
+    """Give the chance of a false claim. A question that is asked again on more seeds gets only a small share of it."""
+    level = 1 - confidence
+    if not earlier_answers:
+        return level
+    return level * SPARE_SHARE * later_share(earlier_answers)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from situated.analysis.margins.records import Level, TriedValue, Value, Way
-from situated.analysis.scans.outcomes import Outcomes
-from situated.analysis.scans.service import count_ways
 from situated.analysis.stats.terms import Verdict
 
 
@@ -43,11 +41,6 @@ def find_islands(values: Sequence[TriedValue]) -> list[list[Level]]:
             levels = [tried.level for tried in run]
             islands.append([levels[0], levels[-1]])
     return islands
-
-
-def find_way_of_failing(outcomes: Outcomes) -> str | None:
-    """Name the commonest way in which some episodes failed, or give None if none did."""
-    return next(iter(count_ways(outcomes)), None)
 
 
 def find_passing_range(way: Way, other_way: Way) -> list[Level] | None:

@@ -43,6 +43,11 @@ def name_arm(line: str, value: Value) -> str:
     return f"{line}={value:.10g}"
 
 
+def is_set_to(setting: object, value: Value) -> bool:
+    """Say whether what an arm sets at a fault's path stands for a value. Of a jitter's range, the value is the top."""
+    return setting in (value, [0, value])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Probe(Record):
     """A value that the search looked at, on a number of seeds that it chose beforehand. It supports no claim."""

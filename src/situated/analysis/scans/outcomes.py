@@ -1,5 +1,6 @@
 """How one arm's episodes went on some seeds, episode by episode."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,6 +66,16 @@ class Outcomes:
             counted=self.won.mean(axis=0),
             stride=self.stride,
         )
+
+
+def count_ways(outcomes: Outcomes) -> dict[str, int]:
+    """Count the episodes that did not succeed by how they failed, the commonest first."""
+    return dict(Counter(outcomes.ways[~outcomes.won].tolist()).most_common())
+
+
+def find_way_of_failing(outcomes: Outcomes) -> str | None:
+    """Name the commonest way in which some episodes failed, or give None if none did."""
+    return next(iter(count_ways(outcomes)), None)
 
 
 _BY_EPISODE = ("won", "is_open", "is_untried", "ways", "traces", "starts", "is_random")

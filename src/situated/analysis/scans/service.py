@@ -1,10 +1,9 @@
 """A controller in service, which is one arm on which every fault is drawn from its range at once."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from situated.analysis.scans.edges import Value
-from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.outcomes import Outcomes, count_ways
 from situated.analysis.stats.intervals import share_bounds
 from situated.analysis.stats.terms import Interval
 from situated.core.arrays import Floats
@@ -34,11 +33,6 @@ class Counts(Record):
 def find_drawn(outcomes: Outcomes, path: str) -> Floats:
     """Give the value that each episode drew for a fault's path. Of a jitter's range, it is the top that is drawn."""
     return outcomes.drawn[f"{path}.1" if path.endswith(".jitter") else path]
-
-
-def count_ways(outcomes: Outcomes) -> dict[str, int]:
-    """Count the episodes that did not succeed by how they failed, the commonest first."""
-    return dict(Counter(outcomes.ways[~outcomes.won].tolist()).most_common())
 
 
 def count_outcomes(outcomes: Outcomes, level: float) -> Counts:

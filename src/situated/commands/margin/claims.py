@@ -8,7 +8,6 @@ from situated.analysis.margins.edges import (
     find_islands,
     find_last_pass,
     find_passing_range,
-    find_way_of_failing,
     list_values,
 )
 from situated.analysis.margins.fresh import adopt_proof, judge_fresh, to_observations
@@ -16,6 +15,7 @@ from situated.analysis.margins.records import CRITERION, Criterion, TriedValue, 
 from situated.analysis.older import margins as older_margins
 from situated.analysis.requirements import Requirement
 from situated.analysis.scans.edges import from_stretches
+from situated.analysis.scans.outcomes import find_way_of_failing
 from situated.analysis.scans.rate_tests import is_within_level
 from situated.analysis.scans.reading import OutcomeBook
 from situated.analysis.summary import Summary, summarise

@@ -8,9 +8,8 @@ from situated.analysis.failures import tabulate_failures
 from situated.analysis.metrics import find_broken_limits
 from situated.analysis.requirements import Requirement
 from situated.analysis.scans.edges import to_stretches
-from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.outcomes import Outcomes, count_ways
 from situated.analysis.scans.rate_tests import SequentialTest
-from situated.analysis.scans.service import count_ways
 from situated.analysis.stats import betting
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import judge

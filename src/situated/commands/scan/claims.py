@@ -15,11 +15,21 @@ from situated.analysis.scans.causes import (
     name_arm_without,
 )
 from situated.analysis.scans.criterion import Criterion, Trial
-from situated.analysis.scans.edges import AIMS, Attempt, Edge, Stretches, Value, from_stretches, measure_spent, name_arm
-from situated.analysis.scans.outcomes import Outcomes
+from situated.analysis.scans.edges import (
+    AIMS,
+    Attempt,
+    Edge,
+    Stretches,
+    Value,
+    from_stretches,
+    is_set_to,
+    measure_spent,
+    name_arm,
+)
+from situated.analysis.scans.outcomes import Outcomes, count_ways, find_way_of_failing
 from situated.analysis.scans.rate_tests import SequentialTest, is_within_level
 from situated.analysis.scans.reading import OutcomeBook
-from situated.analysis.scans.service import count_outcomes, count_ways, find_drawn, name_budget_arm
+from situated.analysis.scans.service import count_outcomes, find_drawn, name_budget_arm
 from situated.commands.scan.command_rows import list_command_claims
 from situated.commands.scan.fault_findings import (
     FaultMargin,
@@ -121,9 +131,8 @@ class ScanCheck:
         outcomes = self._read_first(self.evidence.arms[0], baseline.on)
         yield Claim("baseline", [baseline.value, baseline.episodes], [outcomes.look.rate, outcomes.won.size])
         yield Claim("baseline", baseline.failed_by, count_ways(outcomes))
-        verdict = SequentialTest(figure=self.scan.success_at_least, level=self.level, must_agree=True).decide(
-            outcomes.look
-        )
+        test = SequentialTest(figure=self.scan.success_at_least, level=self.level, must_agree=True)
+        verdict = test.decide(outcomes.look)
         yield Claim("baseline", baseline.is_withheld or baseline.verdict == verdict, True)
 
     def list_service_claims(self, service: Service) -> Claims:
@@ -175,12 +184,11 @@ class ScanCheck:
         yield Claim("faults", fault.at_expected, judge_expected(fault.start, fault.expected, confirmation))
         for attempt in (*confirmation.passes, *confirmation.failures):
             setting = self.evidence.declared_arms[name_arm(name, attempt.value)]["changes"][fault.path]
-            as_jitter = [0, attempt.value]  # A jitter is a range, and the value is its top.
-            yield Claim("faults", setting in (attempt.value, as_jitter), True)
+            yield Claim("faults", is_set_to(setting, attempt.value), True)
 
         fails_by = None
         if failed := confirmation.find_shown("fail", fault.start):
-            fails_by = next(iter(count_ways(self.read(name_arm(name, failed.value), failed.on))), None)
+            fails_by = find_way_of_failing(self.read(name_arm(name, failed.value), failed.on))
         yield Claim("faults", fault.fails_by, fails_by)
 
     def list_budget_claims(self, budget: Budget) -> Claims:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from situated.analysis.scans.criterion import Trial
 from situated.analysis.scans.edges import AIMS
-from situated.analysis.scans.outcomes import Outcomes
-from situated.analysis.scans.service import count_ways
+from situated.analysis.scans.outcomes import Outcomes, find_way_of_failing
 from situated.commands.scan.fault_findings import FaultMargin, judge_expected, measure_headroom
 from situated.commands.scan.findings import Budget
 from situated.commands.scan.progress import Phase, Progress
@@ -119,7 +118,7 @@ class _FaultSearch:
         failed = self.search.confirmation.find_shown("fail", self.line.first)
         if failed is None:
             return None
-        return next(iter(count_ways(self.search.find_trial(failed).outcomes)))
+        return find_way_of_failing(self.search.find_trial(failed).outcomes)
 
 
 def _begin_budget(ranges: ServiceRanges, served: Served, standard: Standard, trials: Trials) -> LineSearch:

@@ -1,20 +1,15 @@
 """How many seeds a scan may spend, and the chance of a false claim that it may take with them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from situated.analysis.older.scans import read_most_seeds
 from situated.analysis.requirements import Requirement
-from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.core.limits import LARGEST_SEED
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
-from situated.search.standard import CHEAP, DEAR, Effort
-
-_ROOM = 2.7
-"""One attempt may take at least this many times the seeds that a pass takes if none fails."""
+from situated.search.standard import CHEAP, DEAR, Effort, discount_level, make_room_for_a_pass
 
 
 def choose_first_seed(declared: Sequence[int] | None) -> int:
@@ -34,10 +29,7 @@ def choose_effort(plan: Plan, requirement: Requirement, declared: Sequence[int] 
     is_cheap = is_wide and all(policy.batched for policy in group.policies) and not group.rule_function
     effort = CHEAP if is_cheap else DEAR
     cap = max(effort.cap, len(declared or ()))
-    fewest = requirement.fewest_seeds(1, stops_early=True)
-    if not math.isinf(fewest):
-        cap = max(cap, math.ceil(_ROOM * fewest))
-    return replace(effort, cap=cap)
+    return replace(effort, cap=make_room_for_a_pass(cap, requirement.fewest_seeds(1, stops_early=True)))
 
 
 def choose_level(requirement: Requirement, stored: Evidence | None, cap: int) -> float:
@@ -46,11 +38,8 @@ def choose_level(requirement: Requirement, stored: Evidence | None, cap: int) ->
     A scan that is given more seeds after it has answered gets only a small share of the significance level, since it is
     a repeated test. `stored` is what its folder holds already.
     """
-    level = 1 - requirement.confidence
-    if stored is None:
-        return level
-    answers = [line["answer"] for line in stored.history if line["part"] == ANSWER]
-    earlier_caps = {read_most_seeds(answer, stored) for answer in answers} - {cap}
-    if not earlier_caps:
-        return level
-    return level * SPARE_SHARE * later_share(len(earlier_caps))
+    earlier_caps = set()
+    if stored is not None:
+        answers = [line["answer"] for line in stored.history if line["part"] == ANSWER]
+        earlier_caps = {read_most_seeds(answer, stored) for answer in answers} - {cap}
+    return discount_level(requirement.confidence, len(earlier_caps))

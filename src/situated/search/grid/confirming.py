@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from situated.analysis.margins.edges import count_leading_passes, find_way_of_failing
+from situated.analysis.margins.edges import count_leading_passes
 from situated.analysis.margins.fresh import adopt_proof, judge_fresh
 from situated.analysis.margins.records import Axis, Point, TriedValue
 from situated.analysis.scans.criterion import Trial
 from situated.analysis.scans.edges import AIMS, Aim
+from situated.analysis.scans.outcomes import find_way_of_failing
 from situated.analysis.scans.rate_tests import SequentialTest
 from situated.search.attempts import prove_value
 from situated.search.grid.allowance import Allowance

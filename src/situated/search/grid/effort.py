@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from situated.analysis.margins.records import CRITERION
 from situated.analysis.stats import betting
-from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
-from situated.search.standard import CHEAP, Effort
+from situated.search.standard import CHEAP, Effort, discount_level, make_room_for_a_pass
 
 # Each is a multiple of what the study's seeds give a value of the grid. They were tuned on simulated searches.
 _LOOK = 1 / 4
@@ -24,8 +23,6 @@ _FEWEST_TO_LOOK = 8
 _MOST_IN_A_FIRST_BATCH = 80
 """About what a pass takes at the default figure. Later batches grow, so a clear verdict stays cheap."""
 _INSIDE_PIECES = 7
-_ROOM = 2.7
-"""Any attempt may take at least this many times the observations that a pass takes if none fails."""
 
 
 def choose_effort(observations: int, per_seed: int, figure: float, level: float, *, is_for_edge: bool) -> Effort:
@@ -40,9 +37,7 @@ def choose_effort(observations: int, per_seed: int, figure: float, level: float,
     """
     look = per_seed * math.ceil(max(_FEWEST_TO_LOOK, _LOOK * observations) / per_seed)
     cap = (_ATTEMPT if is_for_edge else _RETEST) * observations
-    fewest = betting.fewest_to_pass([], figure, level)
-    if not math.isinf(fewest):
-        cap = max(cap, math.ceil(_ROOM * fewest))
+    cap = make_room_for_a_pass(cap, betting.fewest_to_pass([], figure, level))
     batch = min(look, per_seed * math.ceil(_MOST_IN_A_FIRST_BATCH / per_seed))
     # Beside the grid, a round's own cost is small, so the search takes many values and seeds in each.
     return replace(
@@ -60,9 +55,6 @@ def choose_effort(observations: int, per_seed: int, figure: float, level: float,
 
 def choose_level(confidence: float, evidence: Evidence) -> float:
     """Choose the chance of a false claim. A margin that has answered on fewer seeds gets only a small share of it."""
-    level = 1 - confidence
     answers = [line["answer"] for line in evidence.history if line["part"] == ANSWER]
     earlier_counts = {answer.get(CRITERION, {}).get("seeds") for answer in answers} - {len(evidence.seeds)}
-    if not earlier_counts:
-        return level
-    return level * SPARE_SHARE * later_share(len(earlier_counts))
+    return discount_level(confidence, len(earlier_counts))

@@ -5,15 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
-from situated.analysis.margins.edges import (
-    find_first_failure,
-    find_islands,
-    find_last_pass,
-    find_way_of_failing,
-    list_values,
-)
+from situated.analysis.margins.edges import find_first_failure, find_islands, find_last_pass, list_values
 from situated.analysis.margins.records import Axis, Confirmation, Level, Point, TriedValue, Way
 from situated.analysis.scans.criterion import Criterion, Trial
+from situated.analysis.scans.outcomes import find_way_of_failing
 from situated.evidence.format import encode_seeds
 from situated.runs.rounds import Rounds
 from situated.search.exact import narrow_exactly

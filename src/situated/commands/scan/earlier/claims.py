@@ -7,7 +7,7 @@ from situated.analysis.older.scan_blame import measure_gains
 from situated.analysis.older.scan_looks import read_looks
 from situated.analysis.older.scans import blames_by_sign, infer_blame_level, infer_rate_test
 from situated.analysis.requirements import Requirement
-from situated.analysis.scans.edges import AIMS, Attempt, Edge, Value, name_arm
+from situated.analysis.scans.edges import AIMS, Attempt, Edge, Value, is_set_to, name_arm
 from situated.analysis.scans.rate_tests import is_within_level
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
@@ -129,8 +129,7 @@ def _list_fault_claims(fault: FaultMargin, line: _StoredLine) -> Claims:
     for aim in AIMS:
         for attempt in fault.edge.confirmation.attempts_at(aim):
             setting = line.read_changes(attempt)[fault.path]
-            as_jitter = [0, attempt.value]  # A jitter is a range, and the value is its top.
-            yield Claim(line.key, setting in (attempt.value, as_jitter), True)
+            yield Claim(line.key, is_set_to(setting, attempt.value), True)
 
 
 def _list_budget_claims(budget: Budget, line: _StoredLine) -> Claims:

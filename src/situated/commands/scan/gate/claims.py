@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from situated.analysis.requirements import Requirement
-from situated.analysis.scans.edges import AIMS, Value, from_stretches, name_arm
+from situated.analysis.scans.edges import AIMS, Value, from_stretches, is_set_to, name_arm
 from situated.analysis.scans.keeping import PAIRS_SHARE, MarginTrials, Terms, decide_gate
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.pairs import Leader, PairedLook, PairTest, RateChange, compare_rates, weigh_pairs
@@ -135,6 +135,6 @@ class _GateCheck:
         """Name a fault's arm at a value, which it must really have."""
         arm = name_arm(name, value)
         setting = self._check.evidence.declared_arms[arm]["changes"][self._findings.faults[name].path]
-        if setting not in (value, [0, value]):  # A jitter is a range, and the value is its top.
+        if not is_set_to(setting, value):
             raise LookupError(arm)
         return arm

@@ -31,7 +31,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 from situated.scoring.outcomes import rule_keys
 from situated.search.lines import FaultLine
-from situated.search.recalling import Kinship, OldLine, recall_line
+from situated.search.recalling import Kinship, OldLine, recall_line, recall_outcomes
 from situated.search.standard import Effort
 from situated.study.declaration import Declaration
 from situated.study.faults import Fault
@@ -172,7 +172,7 @@ class OldScan:
     def recall(self, arm: str, on: Stretches | None, kinship: Kinship) -> OldOutcomes:
         """Give how one of its arms went on some seeds."""
         outcomes = self._book.read(arm, from_stretches(on or []))
-        return OldOutcomes.of(outcomes, keeps_traces=kinship != "same-but-for-rounding")
+        return recall_outcomes(outcomes, kinship)
 
     def recall_fault(self, name: str, kinship: Kinship, effort: Effort) -> OldLine:
         """Gather what a gate needs of one fault."""
