@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from situated.analysis.arms import ArmRow
 from situated.analysis.failures import tabulate_failures
 from situated.analysis.metrics import find_broken_limits
 from situated.analysis.requirements import Requirement
+from situated.analysis.scans.criterion import Criterion
 from situated.analysis.scans.edges import to_stretches
 from situated.analysis.scans.outcomes import Outcomes, count_ways
 from situated.analysis.scans.rate_tests import SequentialTest
@@ -14,14 +16,65 @@ from situated.analysis.stats import betting
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import judge
 from situated.commands.scan.findings import Baseline, WorstEpisode
+from situated.commands.scan.request import ScanRequest
+from situated.commands.scan.seeds import choose_effort, choose_level
 from situated.evidence.reader import Evidence
+from situated.runs.growing import GrowingRun, Wanted
+from situated.runs.rounds import Rounds
 from situated.scoring.outcomes import read_rule
+from situated.search.reference import run_reference
+from situated.search.standard import Standard
+from situated.study.declaration import Declaration
 
 _SUSPECT_RATE = 0.5
 """A robot that succeeds less often than this with no fault added may be wired wrongly."""
 
 
-def judge_baseline(outcomes: Outcomes, test: SequentialTest, requirement: Requirement, evidence: Evidence) -> Baseline:
+class Reference(NamedTuple):
+    """The reference once it has been run, and what the rest of the scan is held to."""
+
+    outcomes: Outcomes
+    baseline: Baseline
+    requirement: Requirement
+    standard: Standard
+    """Its criterion is the requirement's rate, which a weak reference replaces by a loss."""
+
+
+def run_baseline(
+    study: Declaration, request: ScanRequest, run: GrowingRun, rounds: Rounds, first_seed: int, least_seeds: int = 0
+) -> Reference:
+    """Run the reference for long enough to judge it, as the first round of a scan or a gate.
+
+    Args:
+        study: The study, whose own seeds may raise the effort.
+        request: What the user asks for.
+        run: The run that keeps the episodes.
+        rounds: Its folder, whose earlier answers may lower the chance of error that is allowed.
+        first_seed: The first of the reference's seeds, which are consecutive.
+        least_seeds: The fewest seeds that it is to have.
+    """
+
+    def run_seeds(count: int) -> Outcomes:
+        seeds = range(first_seed, first_seed + max(count, least_seeds))
+        (outcomes,) = run.run([Wanted(run.reference, {}, seeds)])
+        return outcomes
+
+    requirement = Requirement(arm=run.reference, **request.requirement())
+    effort = choose_effort(run.plan, requirement, study.seeds)
+    level = choose_level(requirement, rounds.open_stored(), effort.cap)
+    test = SequentialTest(figure=request.at_least, level=level, must_agree=True)
+    outcomes = run_reference(run_seeds, test, effort)
+    standard = Standard(
+        criterion=Criterion(request.at_least),
+        level=level,
+        effort=effort,
+        reference_rate=outcomes.look.rate,
+        tasks=run.plan.spec.tasks,
+    )
+    return Reference(outcomes, _judge_baseline(outcomes, test, requirement, run.evidence), requirement, standard)
+
+
+def _judge_baseline(outcomes: Outcomes, test: SequentialTest, requirement: Requirement, evidence: Evidence) -> Baseline:
     """Judge the reference, which is all that the `evidence` has run. If it does not pass, say what may be wrong."""
     look = outcomes.look
     summary = summarise(evidence)

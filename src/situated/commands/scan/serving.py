@@ -10,6 +10,7 @@ from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.service import Counts, find_drawn
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import Service, ServiceRange
+from situated.commands.scan.progress import Progress
 from situated.commands.scan.trainers import DrawnNumber, convert_for_training
 from situated.commands.scan.training import TrainingRange
 from situated.engine.plan.plan import Plan
@@ -89,20 +90,29 @@ def run_service(
     ranges: ServiceRanges,
     first_seed: int,
     standard: Standard,
-    announce: Callable[[Verdict, Outcomes], None],
-) -> Served:
-    """Run the service on the seeds from `first_seed`, which the reference has too."""
+    progress: Progress,
+    announce: Callable[[Verdict, Outcomes], None] = lambda verdict, outcomes: None,
+) -> tuple[Service, Served | None]:
+    """Run the service, if anything is drawn in it, and find the causes of its failures unless it passes.
+
+    Args:
+        run: The run that keeps the episodes.
+        ranges: What is drawn.
+        first_seed: The first of its seeds, which is the reference's too.
+        standard: What it must achieve.
+        progress: What is told how far this has come.
+        announce: Is called once, as soon as the verdict is known.
+    """
+    if not ranges.ranges:
+        return describe_ranges(ranges), None
 
     def run_seeds(seeds: int) -> Outcomes:
         (outcomes,) = run.run([Wanted(ranges.arm, ranges.changes(), range(first_seed, first_seed + seeds))])
         return outcomes
 
-    return serve(run_seeds, standard.criterion.at_least, standard.level, standard.effort, announce)
-
-
-def describe_service(ranges: ServiceRanges, served: Served) -> Service:
-    """Describe a service that has been run, without its causes."""
-    return replace(
+    progress.reach("service")
+    served = serve(run_seeds, standard.criterion.at_least, standard.level, standard.effort, announce)
+    service = replace(
         describe_ranges(ranges),
         counts=served.counts,
         verdict=served.verdict,
@@ -110,9 +120,15 @@ def describe_service(ranges: ServiceRanges, served: Served) -> Service:
         interval_level=served.interval_level,
         on=to_stretches(served.outcomes.seeds),
     )
+    if served.verdict != "pass":
+        progress.reach("causes")
+        service = _add_causes(service, run, ranges, served, standard)
+    return service, served
 
 
-def add_causes(service: Service, run: GrowingRun, ranges: ServiceRanges, served: Served, standard: Standard) -> Service:
+def _add_causes(
+    service: Service, run: GrowingRun, ranges: ServiceRanges, served: Served, standard: Standard
+) -> Service:
     """Find the faults that cause a service's failures, by running its episodes again without them."""
     strengths = {}
     for drawn in ranges.ranges:

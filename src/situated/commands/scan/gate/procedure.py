@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 from situated.analysis.conditions import state_conditions
-from situated.analysis.requirements import Requirement
 from situated.analysis.scans.keeping import MarginTrials, Terms, decide_gate
 from situated.analysis.scans.outcomes import Outcomes
 from situated.analysis.scans.pairs import RateChange, compare_rates
-from situated.analysis.scans.rate_tests import SequentialTest
-from situated.commands.scan.baseline import explain_stopping, judge_baseline
+from situated.commands.scan.baseline import explain_stopping, run_baseline
 from situated.commands.scan.command_map import explain_missed_commands
 from situated.commands.scan.findings import Service, decide_fitness
 from situated.commands.scan.gate.findings import Gate, GatedMargin, GatedRate, GateFindings, OldScanName, list_faults
@@ -16,8 +14,8 @@ from situated.commands.scan.gate.old_scan import OldScan
 from situated.commands.scan.gate.rulings import Judge, is_enough_to_keep
 from situated.commands.scan.progress import Progress
 from situated.commands.scan.request import ScanRequest
-from situated.commands.scan.seeds import choose_effort, choose_level
-from situated.commands.scan.serving import add_causes, describe_ranges, describe_service, run_service
+from situated.commands.scan.serving import run_service
+from situated.core.component import StackChanges
 from situated.core.errors import InputError
 from situated.core.paths import format_path
 from situated.core.records import Json
@@ -30,8 +28,6 @@ from situated.runs.rounds import Rounds
 from situated.search.holding import Holding
 from situated.search.inquiry import LineSearch
 from situated.search.ranges import gather_ranges
-from situated.search.reference import run_reference
-from situated.search.standard import Standard
 from situated.search.trials import Trials
 from situated.study.declaration import Declaration
 
@@ -46,12 +42,12 @@ def run_gate(study: Declaration, old: OldScan, request: ScanRequest, rounds: Rou
     rounds.options = replace(rounds.options, watcher=progress.watch)
 
     def gate(run: GrowingRun) -> Json:
-        return Gatekeeper(study, old, request, run, rounds, progress).decide()
+        return _Gatekeeper(study, old, request, run, rounds, progress).decide()
 
     return run_growing(study, rounds, gate, assisted=request.assisted, first_seed=old.evidence.seeds[0])
 
 
-class Gatekeeper:
+class _Gatekeeper:
     """One gate while it runs. Making one checks that the old scan suits the study, and runs the new reference."""
 
     def __init__(
@@ -80,28 +76,18 @@ class Gatekeeper:
         self._ranges = gather_ranges(lines, old.service.left_out)._replace(arm=old.service.arm)
         self._check_runnable()
 
-        self._requirement = Requirement(arm=run.reference, **request.requirement())
-        effort = choose_effort(run.plan, self._requirement, study.seeds)
-        level = choose_level(self._requirement, rounds.open_stored(), effort.cap)
-        test = SequentialTest(figure=request.at_least, level=level, must_agree=True)
         self._old_reference = old.recall(old.evidence.arms[0], old.findings.baseline.on, self._kinship)
-        paired = len(self._old_reference.seeds)
-        self._reference = run_reference(
-            lambda count: self._run_first(run.reference, {}, max(count, paired)), test, effort
-        )
-        self._baseline = judge_baseline(self._reference, test, self._requirement, run.evidence)
-        self._standard = Standard(
-            criterion=old.findings.criterion,
-            level=level,
-            effort=effort,
-            reference_rate=self._reference.look.rate,
-            tasks=run.plan.spec.tasks,
-        )
+        reference = run_baseline(study, request, run, rounds, self._first_seed, len(self._old_reference.seeds))
+        self._note_used(reference.outcomes)
+        self._reference = reference.outcomes
+        self._baseline = reference.baseline
+        self._requirement = reference.requirement
+        self._standard = replace(reference.standard, criterion=old.findings.criterion)
 
         collapse = explain_stopping(self._baseline)
         self._stopped_because = collapse or explain_missed_commands(study)
         self._judge = Judge(
-            terms=Terms(margin=request.margin, level=level, faults=len(self._lines)),
+            terms=Terms(margin=request.margin, level=self._standard.level, faults=len(self._lines)),
             baseline=self._baseline.verdict,
             is_weak=old.findings.loss is not None,
             is_stopped=self._stopped_because is not None,
@@ -126,11 +112,15 @@ class Gatekeeper:
                     "--only."
                 )
 
-    def _run_first(self, arm: str, changes: Json, count: int) -> Outcomes:
+    def _run_first(self, arm: str, changes: StackChanges, count: int) -> Outcomes:
         """Run an arm on the old scan's first seeds."""
         (outcomes,) = self._run.run([Wanted(arm, changes, range(self._first_seed, self._first_seed + count))])
-        self._first_unused = max(self._first_unused, self._first_seed + count)
+        self._note_used(outcomes)
         return outcomes
+
+    def _note_used(self, outcomes: Outcomes) -> None:
+        """Keep the margins' fresh seeds beyond those of an arm that was run on the first ones."""
+        self._first_unused = max(self._first_unused, self._first_seed + len(outcomes))
 
     def decide(self) -> Json:
         """Take the remaining steps, and store the answer."""
@@ -145,40 +135,38 @@ class Gatekeeper:
             for name, trials in self._hold_margins(change).items()
         }
         rulings = [part.ruling for part in (reference, gated_service, *faults.values()) if part]
-        old = self._old
         gate = Gate(
             verdict=decide_gate(rulings),
             worse=list_faults(faults, "worse"),
             undecided=list_faults(faults, "undecided"),
-            left_out=[name for name in old.findings.faults if name not in faults],
+            left_out=[name for name in self._old.findings.faults if name not in faults],
             margin=terms.margin,
-            against=OldScanName(
-                folder=self._study.privacy.hide_in_text(old.place),
-                name=old.findings.name,
-                controller=old.findings.controller,
-                seal=old.evidence.seal,
-                last_seed=old.evidence.seeds[-1],
-            ),
+            against=self._name_old_scan(),
             reference=reference,
             service=gated_service,
             faults=faults,
         )
         return self._keep(gate, service)
 
+    def _name_old_scan(self) -> OldScanName:
+        old = self._old
+        return OldScanName(
+            folder=self._study.privacy.hide_in_text(old.place),
+            name=old.findings.name,
+            controller=old.findings.controller,
+            seal=old.evidence.seal,
+            last_seed=old.evidence.seeds[-1],
+        )
+
     def _serve(self) -> tuple[Service | None, GatedRate | None]:
         """Run the old scan's service as any scan would, and compare it on the old seeds."""
         ranges = self._ranges
         if self._stopped_because:
             return None, None
-        if not ranges.ranges:
-            return describe_ranges(ranges), None
-        self._progress.reach("service")
-        served = run_service(self._run, ranges, self._first_seed, self._standard, announce=lambda *_: None)
-        self._first_unused = max(self._first_unused, self._first_seed + len(served.outcomes))
-        service = describe_service(ranges, served)
-        if served.verdict != "pass":
-            self._progress.reach("causes")
-            service = add_causes(service, self._run, ranges, served, self._standard)
+        service, served = run_service(self._run, ranges, self._first_seed, self._standard, self._progress)
+        if served is None:
+            return service, None
+        self._note_used(served.outcomes)
 
         terms = self._judge.terms
         level = terms.level
