@@ -18,6 +18,7 @@ from situated.search.lines import FaultLine
 from situated.study.faults import Fault
 
 _MOST_SUGGESTED = 64
+"""How many faults' names an error lists, which is enough for all of a robot's."""
 _SHORTER_RANGES = (0.5, 0.25, 0.1, 0)
 """Where a built-in range ends if the world refuses its own end, as shares of the way there from its expected level."""
 _END_DIGITS = 12
@@ -56,8 +57,8 @@ def choose_faults(plan: Plan, only: Sequence[str]) -> ChosenFaults:
     }
     chosen = ChosenFaults(lines={}, warnings=[], untried={}, unexamined=[])
     for family in families:
-        for result in _list_members(family, plan, only):
-            _admit(result, chosen, plan, only)
+        for member in _list_members(family, plan, only):
+            _admit(member, chosen, plan, only)
     chosen.lines.update(declared)
     if not chosen.lines:
         raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
@@ -98,32 +99,35 @@ def _list_members(family: Family, plan: Plan, only: Sequence[str]) -> Iterator[E
             wanted.append(name)
     if not wanted:
         return
-    for result in family.make(wanted):
-        if result.name in wanted:
-            yield result
-        elif result.name == family.remainder:
-            yield Omission(result.name, "the study drops it") if result.name in tables else result
+    for member in family.make(wanted):
+        if member.name in wanted:
+            yield member
+        elif member.name == family.remainder:
+            if member.name in tables:
+                yield Omission(member.name, "the study drops it")
+            else:
+                yield member
 
 
-def _admit(result: Entry | Omission, chosen: ChosenFaults, plan: Plan, only: Sequence[str]) -> None:
+def _admit(member: Entry | Omission, chosen: ChosenFaults, plan: Plan, only: Sequence[str]) -> None:
     """Add a built-in fault to the lines, or else to the untried ones."""
-    name = result.name
+    name = member.name
     changes = plan.study.scan.get(name)
-    if isinstance(result, Omission) and result.if_named and (changes is not None or name in only):
-        result = result.if_named
-    outcome = result if isinstance(result, Omission) else _fit_line(result, changes, plan)
+    if isinstance(member, Omission) and member.if_named and (changes is not None or name in only):
+        member = member.if_named
+    fitted = member if isinstance(member, Omission) else _fit_line(member, changes, plan)
 
-    if isinstance(outcome, FaultLine):
-        chosen.lines[name] = outcome
-        if isinstance(result, Entry) and result.why_none_expected and outcome.fault.expected is None:
+    if isinstance(fitted, FaultLine):
+        chosen.lines[name] = fitted
+        if isinstance(member, Entry) and member.why_none_expected and fitted.fault.expected is None:
             chosen.warnings.append(
-                f"{name} has no expected level, since {result.why_none_expected}. Give scan.{name}.expected."
+                f"{name} has no expected level, since {member.why_none_expected}. Give scan.{name}.expected."
             )
     elif name in only:
-        raise InputError(f"--only names {name}, which is not scanned: {outcome.reason}.")
+        raise InputError(f"--only names {name}, which is not scanned: {fitted.reason}.")
     else:
-        chosen.untried[name] = outcome.reason
-        if outcome.may_matter:
+        chosen.untried[name] = fitted.reason
+        if fitted.may_matter:
             chosen.unexamined.append(name)
 
 
@@ -204,11 +208,11 @@ def _make_line(name: str, table: Table, plan: Plan, *, reason: str | None, is_bu
             _check_runs(line, line.at(0), plan)
         if fault.expected is not None:
             with prefix_errors("expected"):
-                _check_runs(line, _reach(line, fault.expected), plan)
+                _check_runs(line, _round_up_to_step(line, fault.expected), plan)
     return line
 
 
-def _reach(line: FaultLine, level: float) -> float:
+def _round_up_to_step(line: FaultLine, level: float) -> float:
     """Give the first of a line's values that is at least as far out as a level, which may be beyond its range."""
     if not line.step:
         return level

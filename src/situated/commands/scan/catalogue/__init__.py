@@ -9,7 +9,7 @@ from situated.commands.scan.catalogue.physics import physical_faults
 from situated.commands.scan.catalogue.sensors import robot_sensor_faults
 from situated.commands.scan.catalogue.signals import signal_faults
 from situated.commands.scan.catalogue.sizes import ReadingSizes
-from situated.commands.scan.catalogue.trials import Trials
+from situated.commands.scan.catalogue.trials import TrialEpisodes
 from situated.engine.plan.plan import Plan
 
 __all__ = ["Entry", "Family", "Omission", "list_built_in_faults"]
@@ -17,7 +17,7 @@ __all__ = ["Entry", "Family", "Omission", "list_built_in_faults"]
 
 def list_built_in_faults(plan: Plan) -> list[Family]:
     """List the faults that suit a study, some of which its world may yet refuse. No episode is run for the list."""
-    sizes = ReadingSizes(Trials(plan))
+    sizes = ReadingSizes(TrialEpisodes(plan))
     of_physics = list(physical_faults(sizes))
     if plan.spec.joints:
         of_signals = robot_sensor_faults(sizes)

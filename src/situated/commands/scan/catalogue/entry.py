@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from situated.core.rounding import round_to_digits
+
 
 class Entry(NamedTuple):
     """One parameter of the stack, and the way in which a scan moves it."""
@@ -51,7 +53,7 @@ def ready_made(*members: Entry | Omission) -> Family:
 
 def two_digits(value: float) -> float:
     """Round to two significant digits, as suits a rule of thumb."""
-    return float(f"{value:.2g}")
+    return round_to_digits(value, 2)
 
 
 def two_sided(

@@ -14,6 +14,7 @@ from situated.worlds.base import Drive
 
 _EPISODES = 3
 _STEPS = 5
+"""In each of so many episodes, each command is held for so many steps."""
 _KICK = 2
 """Zero is a kick if it moves the world over this many times as far as one of the controller's commands does."""
 

@@ -13,6 +13,7 @@ from situated.worlds.abilities import IdleParameter, Tunable
 
 _FURTHEST = (0.05, 10)
 _EXPECTED = (0.8, 1.2)
+"""How far a parameter is taken, and how far it is expected to go, as its least and its greatest multiple."""
 _ALL_FACTORS = (*_EXPECTED, *_FURTHEST)
 
 
@@ -22,8 +23,9 @@ class _Round(NamedTuple):
     episodes: int
     most_steps: int | None
     factors: tuple[float, ...]
+    """What the parameter is multiplied by."""
     is_shaken: bool = False
-    is_open: bool = False
+    is_open_loop: bool = False
     """Whether random commands take the place of the controller's."""
 
 
@@ -37,7 +39,7 @@ _ROUNDS = (
 """The cheapest comes first, since most parameters show at once."""
 
 
-class _Verdict(NamedTuple):
+class _Exclusion(NamedTuple):
     """Why a parameter is left out."""
 
     reason: str
@@ -46,12 +48,12 @@ class _Verdict(NamedTuple):
     """Whether it is scanned all the same if the user names its fault."""
 
 
-_ZERO = _Verdict("it is zero, so no multiple changes it. To scan it, add [scan.NAME] with path, from and to")
-_SCORING = _Verdict("it changes the reward, the info or when an episode ends, and no true state")
-_IDLE = _Verdict(
+_ZERO = _Exclusion("it is zero, so no multiple changes it. To scan it, add [scan.NAME] with path, from and to")
+_SCORING = _Exclusion("it changes the reward, the info or when an episode ends, and no true state")
+_IDLE = _Exclusion(
     f"from {_FURTHEST[0]} to {_FURTHEST[1]} times its value, it changed nothing in trial episodes", yields_to_user=True
 )
-_UNTOLD = _Verdict(
+_UNTOLD = _Exclusion(
     "episodes do not repeat, so no trial can tell whether it changes the true states or only the scoring. "
     "If it is physical, give it an expected level under [scan]",
     may_matter=True,
@@ -88,39 +90,39 @@ class Parameters:
     def _make(self, wanted: Collection[str]) -> Iterator[Entry | Omission]:
         for parameter in self._names:
             entries = [entry for entry in scale_both_ways(parameter) if entry.name in wanted]
-            verdict = self._judge(parameter) if entries else None
+            exclusion = self._find_exclusion(parameter) if entries else None
             for entry in entries:
-                if verdict is None:
+                if exclusion is None:
                     yield entry
                 else:
-                    if_named = entry if verdict.yields_to_user else None
-                    yield Omission(entry.name, verdict.reason, verdict.may_matter, if_named)
+                    if_named = entry if exclusion.yields_to_user else None
+                    yield Omission(entry.name, exclusion.reason, exclusion.may_matter, if_named)
 
     @cached_property
     def _non_constants(self) -> dict[str, str]:
         return self._world.explain_non_constants()
 
-    def _judge(self, parameter: str) -> _Verdict | None:
+    def _find_exclusion(self, parameter: str) -> _Exclusion | None:
         """Say why a parameter is left out, or give None if it is to be scanned."""
         is_surely_physical = self._world.is_surely_physical(parameter)
         if not is_surely_physical and parameter in self._non_constants:
-            return _Verdict(self._non_constants[parameter])
+            return _Exclusion(self._non_constants[parameter])
         if self._is_zero(parameter):
             return _ZERO
         try:
             factors = self._list_accepted_factors(parameter)
         except IdleParameter:
-            return _Verdict("no step of the world depends on it")
+            return _Exclusion("no step of the world depends on it")
         if not factors:
             return None  # It is then listed with the world's refusal, as any fault is.
         if is_surely_physical:
             # Most show at once, which spares the check of the loop. In one that does not repeat, none is left out.
-            verdict = self._try_parameter(parameter, factors)
-            return verdict if verdict and self._loop_repeats else None
+            exclusion = self._try_parameter(parameter, factors)
+            return exclusion if exclusion and self._loop_repeats else None
         if self._loop_repeats:
             return self._try_parameter(parameter, factors)
         # An open loop stays in few states, so it can show only that a parameter acts.
-        if self._open_loop_repeats and self._try_parameter(parameter, factors, is_open=True) is None:
+        if self._open_loop_repeats and self._try_parameter(parameter, factors, is_open_loop=True) is None:
             return None
         return _UNTOLD
 
@@ -146,36 +148,36 @@ class Parameters:
         return factors
 
     def _try_parameter(
-        self, parameter: str, accepted_factors: list[float], *, is_open: bool = False
-    ) -> _Verdict | None:
-        """Run rounds until one shows a change of the true states, which gives None."""
-        verdict = _IDLE
+        self, parameter: str, accepted_factors: list[float], *, is_open_loop: bool = False
+    ) -> _Exclusion | None:
+        """Run rounds until one shows a change of the true states, which gives None. Otherwise say what they showed."""
+        exclusion = _IDLE
         for planned in _ROUNDS:
-            trial = planned._replace(is_open=is_open)
+            trial = planned._replace(is_open_loop=is_open_loop)
             # Where the world refuses a far factor, the near ones stand in for it.
             factors = [factor for factor in accepted_factors if factor in trial.factors]
             if len(factors) < len(trial.factors):
                 factors = accepted_factors
             for factor in factors:
-                changed = self._trials.bind(self._setting(trial) | _multiply(parameter, factor))
+                changed = self._trials.bind(self._shared_changes(trial) | _multiply(parameter, factor))
                 difference = self._baseline(trial).compare_with(changed)
                 if difference.in_states:
                     return None
                 if difference.in_scoring:
-                    verdict = _SCORING
-        return verdict
+                    exclusion = _SCORING
+        return exclusion
 
-    def _setting(self, trial: _Round) -> StackChanges:
+    def _shared_changes(self, trial: _Round) -> StackChanges:
         """Give the changes that both sides of a trial have."""
-        if trial.is_open:
-            return self._opening
+        if trial.is_open_loop:
+            return self._open_loop_changes
         if trial.is_shaken:
             return self._sizes.shake(SHAKES[0])
         return {}
 
     def _baseline(self, trial: _Round) -> Traces:
         if trial not in self._baselines:
-            self._baselines[trial] = self._trace(self._setting(trial), trial)
+            self._baselines[trial] = self._trace(self._shared_changes(trial), trial)
         return self._baselines[trial]
 
     def _trace(self, changes: StackChanges, trial: _Round) -> Traces:
@@ -198,10 +200,10 @@ class Parameters:
 
     @cached_property
     def _open_loop_repeats(self) -> bool:
-        return self._trials.accepts(self._opening) and self._repeats(self._opening)
+        return self._trials.accepts(self._open_loop_changes) and self._repeats(self._open_loop_changes)
 
     @cached_property
-    def _opening(self) -> StackChanges:
+    def _open_loop_changes(self) -> StackChanges:
         """The changes that put random commands in place of the controller's own."""
         signal = self._trials.plan.spec.command
         changes = self._sizes.shake(1)

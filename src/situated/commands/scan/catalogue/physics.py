@@ -26,7 +26,8 @@ def physical_faults(sizes: ReadingSizes) -> Iterator[Family]:
         return
     physics = world.physics
     names = list(physics)
-    if "slope" in physics and _has_group(physics, "mass"):
+    is_mujoco_model = "slope" in physics and _has_group(physics, "mass")
+    if is_mujoco_model:
         faces_any_way = getattr(plan.study.world, "heading", 0) == "random"
         yield ready_made(*_mechanical_faults(plan.spec, physics, faces_any_way=faces_any_way))
         groups = _LESSER_GROUPS if "payload" in physics else (*_LESSER_GROUPS, "friction")

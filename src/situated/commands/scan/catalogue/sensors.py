@@ -53,7 +53,9 @@ def robot_sensor_faults(sizes: ReadingSizes) -> Iterator[Family]:
     for kind in _kinds_that_are_read(plan):
         errors = kind.sensors[0].quantity.errors
         if errors:
-            yield ready_made(_noise(kind, errors, is_bolted_down=plan.spec.free_base is None), *_biases(kind, errors))
+            yield ready_made(
+                _make_noise(kind, errors, is_bolted_down=plan.spec.free_base is None), *_list_biases(kind, errors)
+            )
         else:
             find_sensed = partial(_find_sensed, kind, plan)
             sized = SizedErrors(
@@ -66,7 +68,7 @@ def _find_sensed(kind: _Kind, plan: Plan) -> Sensed:
     return Sensed(list(plan.spec.reading.select_channels(kind.keys)), {"channels": kind.keys})
 
 
-def _noise(kind: _Kind, errors: ErrorLevels, *, is_bolted_down: bool) -> Entry:
+def _make_noise(kind: _Kind, errors: ErrorLevels, *, is_bolted_down: bool) -> Entry:
     expected = errors.noise
     if is_bolted_down and errors.noise_on_a_fixed_base:
         expected = errors.noise_on_a_fixed_base
@@ -81,7 +83,7 @@ def _noise(kind: _Kind, errors: ErrorLevels, *, is_bolted_down: bool) -> Entry:
     )
 
 
-def _biases(kind: _Kind, errors: ErrorLevels) -> Iterator[Entry]:
+def _list_biases(kind: _Kind, errors: ErrorLevels) -> Iterator[Entry]:
     if errors.bias is None:
         return
     yield from two_sided(

@@ -28,6 +28,7 @@ _FURTHEST = 2
 _DIGITS = 4
 """The significant digits of a size. A search rounds its levels more coarsely, so no unit gains by this rounding."""
 _KEYS_IN_OWN_UNITS = ("from", "to", "expected", "unit")
+"""A study that changes one of these keys of a fault, and gives no `scale`, means the reading's own units."""
 _PROBING_OFFSETS = (1, -1000)
 """The biases that show whether a controller reads a channel, in multiples of its magnitude or of 1."""
 _PROBING_EPISODES = 3
@@ -186,6 +187,7 @@ class SizedErrors:
         )
 
     def _omit_still(self, name: str, channels: list[int]) -> Omission:
+        """Leave out a fault on channels that nothing moved. That may matter if the controller reads them."""
         names = self._plan.spec.reading.names
         listed = format_list(names[channel] if names else channel for channel in channels)
         fact = f"nothing moved the reading's channels [{listed}] in trial episodes"

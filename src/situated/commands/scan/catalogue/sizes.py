@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.commands.scan.catalogue.trials import Trials
+from situated.commands.scan.catalogue.trials import TrialEpisodes
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.component import StackChanges
 from situated.core.lanes import Lanes
@@ -22,6 +22,7 @@ SHAKES = (0.05, 0.005)
 """The noise that shakes a command, as a share of its size. The next is tried if no episode succeeds under one."""
 
 _EPISODES = 20
+"""About how many episodes a survey runs."""
 _LEAST_SEEDS = 4
 """However many tasks there are, each gets this many episodes if anything is random."""
 _TRIMMED = 0.1
@@ -48,7 +49,7 @@ class _Extremes(NamedTuple):
 class _Survey:
     """Each episode's extremes of the reading's numbers and of the command, from a trial that is run as it is made."""
 
-    def __init__(self, trials: Trials, changes: StackChanges) -> None:
+    def __init__(self, trials: TrialEpisodes, changes: StackChanges) -> None:
         spec = trials.plan.spec
         group = trials.bind(changes)
         batch = trials.pick_episodes(group, _EPISODES, _LEAST_SEEDS)
@@ -108,7 +109,7 @@ class _Survey:
 class ReadingSizes:
     """The sizes of the reference's signals. A trial is run only once a size is asked for."""
 
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: TrialEpisodes) -> None:
         self.trials = trials
         self._spec = trials.plan.spec
 

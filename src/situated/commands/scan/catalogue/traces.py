@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.commands.scan.catalogue.trials import Trials
+from situated.commands.scan.catalogue.trials import TrialEpisodes
 from situated.core.arrays import Bits, Floats
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
@@ -38,7 +38,7 @@ class Traces:
         horizon: The most steps to run.
     """
 
-    def __init__(self, trials: Trials, batch: EpisodeBatch, horizon: int) -> None:
+    def __init__(self, trials: TrialEpisodes, batch: EpisodeBatch, horizon: int) -> None:
         self._trials = trials
         self._batch = batch
         self._horizon = horizon

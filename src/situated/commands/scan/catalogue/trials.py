@@ -15,7 +15,7 @@ from situated.engine.plan.values import explain_refusal
 from situated.engine.runner import ListenerFactory
 
 
-class Trials:
+class TrialEpisodes:
     """Runs the reference's controller under changes to its stack.
 
     The seeds count from zero whatever the study's own are, so that other seeds give a scan the same faults.
