@@ -42,7 +42,9 @@ def choose_featured(plan: Plan, evidence: Evidence, candidates: Sequence[str]) -
     horizon = plan.spec.horizon
     steps_left = SAMPLE_BYTES // step_bytes(plan.groups[0]) - horizon  # The reference's own worst comes first.
     partner_seeds: set[int] = set()
-    for name in filter(worst.__contains__, names):
+    for name in names:
+        if name not in worst:
+            continue
         seed, steps = worst[name]
         steps_left -= steps
         if seed not in partner_seeds:

@@ -114,7 +114,9 @@ class GrowingRun:
         self._writer = rounds.make_writer(self.plan.study, self._tables)
         self._outcomes = OutcomeTable(self.plan.study.rule, self.plan.spec.tasks, assisted=assisted)
         self._planned: _SeedsByArm = {}
+        """The episodes that the folder's blocks have."""
         self._asked: _SeedsByArm = {}
+        """Those that the experiment has asked for, which are fewer while it is being played again."""
         self._has_started = False
         self._is_closed = False
         self._output: RunOutput | None = None

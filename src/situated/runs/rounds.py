@@ -39,7 +39,7 @@ def choose_fresh_seeds(used: Sequence[int], count: int) -> range:
 
 
 class Rounds:
-    """The folder of an experiment such as `scan`, or one of its side folders. The caller holds the folder's lock.
+    """The folder of an experiment such as `margin`, or one of its side folders. The caller holds the folder's lock.
 
     Each call of `run` is a round, which adds arms or seeds. `run_growing` fills the folder in its own way.
     `keep` then stores the answer.

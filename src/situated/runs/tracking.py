@@ -21,6 +21,7 @@ _MOST_TASKS = 16
 _EPISODES_IF_RANDOM = 12
 """With two holds in each, a robot that misses one command in five seems to miss most in under 1 trial of 1,000."""
 _MOST_HELD_COMMANDS = 8
+"""How many of its values are held in place of a target that never holds."""
 
 
 def try_commands(plan: Plan, controller: str, *, undisturbed: bool) -> Tracking | None:

@@ -60,10 +60,10 @@ def find_causes(
 
 def _nominate(is_harmed: Mask, strengths: Mapping[str, Floats], most: int) -> list[str]:
     """Name the faults whose strength best predicts harm, with the others' allowed for."""
-    levels = np.column_stack([strength.ravel() for strength in strengths.values()])
-    levels = (levels - levels.mean(axis=0)) / levels.std(axis=0).clip(min=np.finfo(float).eps)
-    precision = levels.T @ levels + _RIDGE * np.eye(len(strengths))
-    slopes = np.linalg.solve(precision, levels.T @ is_harmed.ravel())
+    columns = np.column_stack([strength.ravel() for strength in strengths.values()])
+    standardised = (columns - columns.mean(axis=0)) / columns.std(axis=0).clip(min=np.finfo(float).eps)
+    precision = standardised.T @ standardised + _RIDGE * np.eye(len(strengths))
+    slopes = np.linalg.solve(precision, standardised.T @ is_harmed.ravel())
     names = list(strengths)
     return [names[place] for place in np.argsort(-slopes, kind="stable")[:most]]
 
@@ -76,6 +76,7 @@ def _blame(
     level: float,
     effort: Effort,
 ) -> Blamed:
+    """Test the faults as causes of one harm. The arguments are those of `find_causes`, with this harm's `level`."""
     is_harmed = find_harmed(service, harm)
     if not is_harmed.any():
         return Blamed([], [])
@@ -88,6 +89,7 @@ def _blame(
     seeds = min(len(service), math.ceil(wanted / is_harmed.any(axis=0).mean()))
 
     def remove(faults: list[str], among: Mask) -> dict[str, Removal]:
+        """Leave out each fault in turn, on the seeds where it acted in an episode that is `among` some."""
         reruns = {fault: list_seeds_with(service, among & (strengths[fault] > 0), seeds) for fault in faults}
         without = run_without({fault: listed for fault, listed in reruns.items() if listed})
         return {
@@ -99,7 +101,8 @@ def _blame(
 
     # The episodes that came to no harm can only count against a fault, so they are run only for one that may pass.
     removals = remove(nominees, is_harmed)
-    tested = remove([fault for fault in nominees if is_cause(removals[fault])], np.ones_like(is_harmed))
+    promising = [fault for fault in nominees if is_cause(removals[fault])]
+    tested = remove(promising, among=np.ones_like(is_harmed))
 
     blamed = Blamed([], [])
     for fault, removal in sorted((removals | tested).items(), key=lambda item: -int(item[1].is_rescued.sum())):

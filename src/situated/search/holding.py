@@ -60,7 +60,7 @@ class Holding:
         if self._is_undecided() and may_repeat:
             yield from self._replay()
         if self._is_undecided() and not self._old.margin.has_effect:
-            surveyed = yield from survey(self._search, reference, is_built_in=True)
+            surveyed = yield from survey(self._search, reference, is_built_in=True)  # Its start needs no look.
             self._is_idle = not surveyed.has_effect
         if self._is_undecided():
             yield from self._show_kept()
@@ -75,18 +75,21 @@ class Holding:
         return search.standard.effort.is_cheap and measure_excess(search, trial) <= 0
 
     def _run(self, looks: Sequence[PairedLook]) -> Inquiry[list[Outcomes]]:
+        """Run the new controller on the seeds of some old looks."""
         if not looks:
             return []
         trials = yield [Ask(look.value, look.old.seeds) for look in looks]
         return [trial.outcomes for trial in trials]
 
     def _replay(self) -> Inquiry[None]:
-        looks = None
-        for looks in self._old.replays:
+        """Run the old episodes again, round by round, for as long as each goes as it did."""
+        replays = self._old.replays
+        for looks in replays:
             outcomes = yield from self._run(looks)
             if not all(look.old.is_repeated_by(new) for look, new in zip(looks, outcomes, strict=True)):
                 return
-        self._repeated = looks  # The last round takes in the earlier ones.
+        if replays:
+            self._repeated = replays[-1]  # The last round takes in the earlier ones.
 
     def _show_kept(self) -> Inquiry[None]:
         """Prove a pass at what must be kept of the likeliest margin, and then rule out that the margin was wider.
@@ -96,17 +99,20 @@ class Holding:
         margin = self._old.margin
         likeliest = self._span.reaching(self._terms.shorten(margin.likeliest))
         weak_spot = yield from self._find_weak_spot(self._span.distance(likeliest))
-        for value in [likeliest] if weak_spot is None else [weak_spot, likeliest]:
+        values = [likeliest] if weak_spot is None else [weak_spot, likeliest]
+        for value in values:
             has_passed = yield from self._try(value, "pass", self._terms.level)
             if not has_passed:
                 return
         if self._is_undecided():
             looks = [replace(look, value=self._bring_nearer(look.value)) for look in self._list_acting_probes()]
-            self._nearer = weigh_pairs(looks, (yield from self._run(looks)), "new")
+            outcomes = yield from self._run(looks)
+            self._nearer = weigh_pairs(looks, outcomes, "new")
         if self._is_undecided():
             yield from self._try(self._span.reaching(self._terms.shorten(margin.most)), "pass", self._terms.level)
 
     def _list_acting_probes(self) -> list[PairedLook]:
+        """List the old looks that can be paired, but for any at the start, where the fault does nothing."""
         return [look for look in self._old.probes if look.value != self._span.first]
 
     def _bring_nearer(self, value: float) -> float:
@@ -152,7 +158,8 @@ class Holding:
                     return
         if not margin.is_exact and not trials.passes_at(self._terms.shorten(margin.likeliest)):
             looks = self._list_acting_probes()
-            self._alike = weigh_pairs(looks, (yield from self._run(looks)), "old")
+            outcomes = yield from self._run(looks)
+            self._alike = weigh_pairs(looks, outcomes, "old")
 
     def _try(self, value: float, aim: Aim, level: float) -> Inquiry[bool]:
         """Make one attempt at a claim, and say whether it succeeded."""

@@ -115,7 +115,7 @@ class FaultLine(Span):
     reason: str | None
     """Where the fault's expected level comes from, if that is built in."""
     is_built_in: bool
-    """Whether it is known to start from the reference's own stack."""
+    """Whether its start is a built-in fault's, which is known to be the reference's own stack and needs no trial."""
 
     @property
     def unit(self) -> str:

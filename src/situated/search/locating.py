@@ -13,17 +13,19 @@ _THIRDS = (1 / 3, 2 / 3)
 _FEWEST_NARROWINGS = 3
 _MOST_NARROWINGS = 8
 _NARROW_ENOUGH = 0.06
-"""Narrowing ends when those two levels are within this of each other in their logarithm, or within the spread."""
+"""Narrowing ends when those two levels are within this of each other in their logarithm, or half the spread."""
 
+# Places on the curve, each by its `measure_excess`. At a figure of 95%, about 12%, 50% and 79% of episodes fail there.
 FOOT = 0.07
 MIDDLE = 0.47
 _TOP = 0.78
-"""Places on the curve, by the share of the needed successes that is lost. At a figure of 95%, 12%, 50% and 79% fail."""
-_DEAR_AIMS = (FOOT, _TOP, FOOT)
-_CHEAP_AIMS = (FOOT, 0, 0)
+_EDGE = 0
+_DEAR_PLACES = (FOOT, _TOP, FOOT)
+_CHEAP_PLACES = (FOOT, _EDGE, _EDGE)
+"""Where a search looks, in turn, once it has narrowed down the middle."""
 
-_SUSPECT_LOSS = 0.5
-"""A look inside the margin that loses this share of the successes is followed up."""
+_SUSPECT_LOSS = 0.43
+"""A look inside the margin is followed up if it loses this share of what must not be lost, as when half fail."""
 _FOLLOW_UP = 4
 """The follow-up has this many times the seeds."""
 _BAND_LOSS = 0.3
@@ -31,6 +33,7 @@ _BAND_LOSS = 0.3
 
 _FALL_NARROWINGS = 3
 _FALLS_NARROW_ENOUGH = 0.12
+"""The level at which a robot falls is only an estimate, so its narrowing ends sooner."""
 _TOLERATED_FALLS = 0.05
 """It only scales the floors and ceilings of the model of falls."""
 
@@ -52,12 +55,12 @@ def locate(search: LineSearch, far_beyond: float = math.inf) -> Inquiry[None]:
             break
         values = [search.value_near(search.model.find_middle(third)) for third in _THIRDS]
         yield from search.look(values, effort.halving_seeds)
-    aims: tuple[float, ...] = _DEAR_AIMS
+    places: tuple[float, ...] = _DEAR_PLACES
     if effort.is_cheap:
-        aims = _CHEAP_AIMS
+        places = _CHEAP_PLACES
     elif search.model.find_middle(_THIRDS[0]) * search.span.length > far_beyond:
-        aims = (FOOT,)
-    for excess in aims:
+        places = (FOOT,)
+    for excess in places:
         yield from look_at(search, excess, effort.aiming_seeds)
 
 
@@ -87,7 +90,7 @@ def find_band(search: LineSearch) -> Inquiry[bool]:
         return False
     trials = yield from search.look(values, effort.inside_seeds)
     pairs = zip(values, trials, strict=True)
-    suspects = [value for value, trial in pairs if measure_excess(search, trial) >= _SUSPECT_LOSS - FOOT]
+    suspects = [value for value, trial in pairs if measure_excess(search, trial) >= _SUSPECT_LOSS]
     if not suspects:
         return False
     trials = yield from search.look(suspects, _FOLLOW_UP * effort.inside_seeds)
@@ -99,7 +102,7 @@ def find_band(search: LineSearch) -> Inquiry[bool]:
 
 
 def is_in_a_band(search: LineSearch, value: float, trial: Trial) -> bool:
-    """Say whether a level plainly fails, although every episode of some look further out succeeded."""
+    """Say whether a level plainly fails, although some trial further out, and within reach, met the figure."""
     distance = search.span.distance(value)
     further = [other for other in search.tried if distance < search.span.distance(other.value) <= search.reach]
     passes_further = any(measure_excess(search, other.trial) <= 0 for other in further)
@@ -126,7 +129,8 @@ def locate_falls(search: LineSearch, upright_rate: float) -> Inquiry[float | Non
         values = [search.span.nearest(model.find_middle(third) * search.span.length) for third in _THIRDS]
         yield from search.look(values, search.standard.effort.halving_seeds)
     # The model counts only the falls of episodes that would have stayed upright without the fault.
-    share = model.find_level(max(0, 1 - 1 / 2 / upright_rate / (1 - _TOLERATED_FALLS)))
+    still_upright = 1 / 2 / upright_rate
+    share = model.find_level(excess=max(0, 1 - still_upright / (1 - _TOLERATED_FALLS)))
     if share > 1:
         return None
     span = search.span

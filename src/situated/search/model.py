@@ -33,10 +33,12 @@ _NOISE_SPREAD = 0.7
 _MEDIAN_DEVIATE = 0.6744897501960817
 """Half of all standard normal draws are larger than this in size."""
 _USUAL_MIDDLES = (math.log(1 / 200), math.log(2))
+"""Most middles lie between these two shares of the range. Every middle is the logarithm of such a share."""
 _LEAST_MIDDLE = math.log(1e-6)
 _UNUSUAL_WEIGHT = 0.03
 """The weight of a middle below the usual ones, against one among them."""
 _HARMLESS_MIDDLE = 10.0
+"""It lies so far beyond the range that its curve is flat within that."""
 _HARMLESS_WEIGHT = 0.1
 """The weight of a curve that never rises within the range, against all the usual middles together."""
 _FINEST_GAP = 0.008
@@ -53,6 +55,7 @@ _COUPLINGS = {1.0: 0.4, 0.7: 0.3, 0.0: 0.3}
 _SURPRISE = 0.002
 """No success is held to be less likely than this, so that one lucky episode cannot rule out a curve."""
 _LEAST_TOLERATED = 1e-4
+"""Floors and ceilings are multiples of the tolerated loss, so that must not be zero."""
 _NEGLIGIBLE = 1e-5
 """A curve with less than this share of the best one's weight is left out of predictions."""
 _NEAR_THE_CEILING = 0.95
@@ -144,6 +147,7 @@ class FailureModel:
     def observe(self, share: float, success: Floats, reference_success: Floats | None = None) -> None:
         """Take in the success of some seeds at one level, and in pairs the reference's on the same seeds."""
         survival = 1 - self._all_curves.predict_loss(share)
+        # Seeds are grouped by their success on the reference, and each counts by how much it belongs to a group.
         groups = [(self._reference_rate, np.ones_like(success))]
         if reference_success is not None:
             groups = [(1.0, reference_success), (0.0, 1 - reference_success)]
@@ -215,7 +219,7 @@ class FailureModel:
             return np.array([1.0, 0.0]), np.column_stack([success, 1 - success])
         if_won = self._predict_success(curves, survival, 1)
         if_lost = self._predict_success(curves, survival, 0)
-        scores = self._criterion.score(np.array([1.0, 0, 1, 0]), np.array([1.0, 1, 0, 0]))
+        scores = self._criterion.score(success=np.array([1.0, 0, 1, 0]), reference_success=np.array([1.0, 1, 0, 0]))
         chances = [rate * if_won, rate * (1 - if_won), (1 - rate) * if_lost, (1 - rate) * (1 - if_lost)]
         return scores, np.column_stack(chances)
 

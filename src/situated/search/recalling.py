@@ -11,7 +11,7 @@ from situated.search.standard import Effort
 
 _DEAR_GLANCE = 5
 _CHEAP_GLANCE = 200
-"""The most seeds of a look that a glance takes."""
+"""A glance runs again only the first seeds of a look, and at most this many."""
 
 Kinship = Literal["same", "same-but-for-rounding", "changed"]
 """How the new controller's keys, code and files stand to the old one's. Some code rounds differently in each batch."""

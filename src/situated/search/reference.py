@@ -16,10 +16,11 @@ _DEAR_SEEDS_FOR_A_RATE = 48
 _CHEAP_SEEDS_FOR_A_RATE = 500
 """The seeds that tell the rate of a reference well enough to aim a search by."""
 _GROWTH = 1.4
+"""While its verdict is open, its seeds grow by at least this factor in each round."""
 
 
 def run_reference(run: Callable[[int], Outcomes], test: SequentialTest, effort: Effort) -> Outcomes:
-    """Give the reference's outcomes on as many of the first seeds as it takes. `run` gives those on so many."""
+    """Give the reference's outcomes on as many of the first seeds as it takes. `run` gives those on any number."""
     for_a_rate = _CHEAP_SEEDS_FOR_A_RATE if effort.is_cheap else _DEAR_SEEDS_FOR_A_RATE
     outcomes = run(_FIRST_LOOK)
     while len(outcomes) < effort.cap and not outcomes.look.is_exact:

@@ -15,12 +15,16 @@ from situated.search.standard import Effort
 _SHARE_OF_LEVEL = 0.6
 """The verdict's share of the chance of a false pass. It is the budget's first attempt, and leaves the rest to that."""
 _WIDEST_INTERVAL = 0.2
+"""The service goes on until the interval of its rate is no wider than this."""
 _FIRST_LOOK = 32
 """So many seeds are run first, so that a plain failure is told soon."""
 _EARLY_SHARE = 0.1
 _USUAL_SHARE = 0.6
 _LATE_SHARE = 0.3
-"""The service stops only at planned sizes, and the intervals at those share one chance of missing the true rate."""
+"""The service stops only at planned sizes, and the intervals at those share one chance of missing the true rate.
+
+The early stop is where an unbroken run passes, the usual one where the interval is narrow, and the late one the last.
+"""
 _GROWTH = 1.02
 """The factor between the sizes that are tried for an interval that is narrow enough."""
 
@@ -31,6 +35,7 @@ class Served(NamedTuple):
     outcomes: Outcomes
     counts: Counts
     interval_level: float
+    """The chance that the interval of the `counts` misses the true rate."""
     test: SequentialTest
     verdict: Verdict
 

@@ -28,6 +28,7 @@ class Effort:
     inside_pieces: int
     """No gap inside a proved margin is wider than one of this many pieces of it."""
     inside_seeds: int
+    """For each look that fills such a gap."""
     failure_seeds: int
     """A first failure is tried where this many seeds are likely to show it."""
     failure_batch: int
@@ -92,6 +93,7 @@ class Standard:
     reference_rate: float
     """The share of the reference's episodes that succeeded."""
     tasks: int
+    """How many episodes each seed has."""
 
     @property
     def tolerated(self) -> float:

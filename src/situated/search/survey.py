@@ -10,6 +10,8 @@ from situated.search.locating import measure_excess
 
 PAIRED_SEEDS = 2
 """The seeds of the first look. That two agree shows that nothing is random."""
+_START_SHARE = 0.5
+"""The share of a line's chance of error that a test of its start takes."""
 _MOST_SEEDS_FOR_AN_EFFECT = 64
 """A fault that seems to do nothing is tried at its end on this many seeds, since it may act only on some."""
 
@@ -45,7 +47,7 @@ def survey(search: LineSearch, reference: Outcomes, *, is_built_in: bool) -> Inq
     if not starts_at_reference and not is_exact:
         (at_start,) = yield from search.look([start], search.standard.effort.pass_batch)
         if measure_excess(search, at_start) > 0:
-            yield from settle_value(search, start, share_of_level=0.5)
+            yield from settle_value(search, start, share_of_level=_START_SHARE)
     return surveyed
 
 

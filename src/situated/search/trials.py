@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 class Trials:
-    """Runs the levels that searches ask for. Each round has seeds that no earlier round has used.
+    """Runs the levels that searches ask for. Those of a round share fresh seeds that no earlier round has used.
 
     Args:
         run: The run that keeps the episodes.
@@ -30,6 +30,7 @@ class Trials:
         self, inquiries: Mapping[K, tuple[Span, Inquiry[R]]], report: Callable[[int], None] = lambda finished: None
     ) -> dict[K, R]:
         """Take some inquiries, each with its line, to their ends. `report` hears in each round how many are over."""
+        spans = {key: span for key, (span, _) in inquiries.items()}
         findings: dict[K, R] = {}
         answers: dict[K, list[Trial] | None] = dict.fromkeys(inquiries)
         while answers:
@@ -41,7 +42,8 @@ class Trials:
                 except StopIteration as end:
                     findings[key] = end.value
             report(len(findings))
-            trials = iter(self.run_round([(inquiries[key][0], ask) for key, asks in asked.items() for ask in asks]))
+            all_asks = [(spans[key], ask) for key, asks in asked.items() for ask in asks]
+            trials = iter(self.run_round(all_asks))
             answers = {key: [next(trials) for _ in asks] for key, asks in asked.items()}
         return {key: findings[key] for key in inquiries}
 

@@ -1,1 +1,1 @@
-"""The methods by which a scan judges its arms. Both the search and the check of a stored scan use them."""
+"""The records and tests of a scan, a gate and a margin. Both the search and the check of a stored answer use them."""

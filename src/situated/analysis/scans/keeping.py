@@ -20,8 +20,9 @@ PAIRS_SHARE = 0.5
 _RATES = 2
 """How many rates could be called worse: the reference's and the service's."""
 _CLOSE = 1.3
+"""Proved edges are close if the further is within this factor of the nearer."""
 _ESTIMATE_ERROR = 1.06
-"""An estimate is raised by this factor, for its rounding and its error, if the proved edges are within `_CLOSE`.
+"""An estimate between close edges is raised by this factor, for its rounding and its error.
 
 Such a curve is steep or was well measured, so an equal controller still passes. Both were tuned on simulated gates.
 """

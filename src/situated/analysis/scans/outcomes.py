@@ -34,6 +34,7 @@ class Outcomes:
     starts: Bits
     """The digest of its first state, or 0 if the code repeats."""
     is_random: Mask
+    """Whether anything in it was drawn at random."""
     drawn: Mapping[str, Floats] = field(default_factory=dict)
     """Its drawn values, by path."""
     may_replay: bool = False

@@ -39,7 +39,7 @@ def plan_stages(figure: float, level: float) -> tuple[int, ...]:
     stages: list[int] = []
     for spent in _SPENT_BY_STAGE:
         too_few = stages[-1] if stages else 1
-        enough = too_few + math.ceil(math.log(level / 10) / math.log(figure))
+        enough = too_few + math.ceil(math.log(level / 10) / math.log(figure))  # A first guess, which is generous.
         while chance_to_pass([*stages, enough], figure) > spent * level:
             enough *= 2
         while enough - too_few > 1:

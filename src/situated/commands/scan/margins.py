@@ -1,7 +1,7 @@
-"""A scan's last step: the margin of each fault, and the budget. Their searches share each batch of episodes."""
+"""A scan's third step: the margin of each fault, and the budget. Their searches share each batch of episodes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from situated.analysis.scans.criterion import Trial
@@ -16,7 +16,7 @@ from situated.search.locating import locate, locate_falls
 from situated.search.margins import estimate_edge, prove_margin, settle_expected
 from situated.search.ranges import BudgetLine, ServiceRanges, find_service_level
 from situated.search.service import Served
-from situated.search.standard import Standard
+from situated.search.standard import Effort, Standard
 from situated.search.survey import PAIRED_SEEDS, Survey, confirm_start, survey
 from situated.search.trials import Trials
 
@@ -32,7 +32,12 @@ class FoundMargins(NamedTuple):
 
 
 class _FaultSearch:
-    """One fault's search, with what a scan wants of it beyond its edges."""
+    """One fault's search, with what a scan wants of it beyond its edges.
+
+    Attributes:
+        surveyed: What its first looks showed.
+        is_proved: Whether its last pass is to be proved, and not only estimated.
+    """
 
     def __init__(self, line: FaultLine, standard: Standard, reference: Outcomes) -> None:
         self.line = line
@@ -50,7 +55,7 @@ class _FaultSearch:
             expected = None if line.fault.expected is None else find_service_level(line)
             yield from estimate_edge(self.search, self._reference.seeds[:PAIRED_SEEDS].tolist(), expected)
 
-    def measure_strength(self) -> tuple[float, float]:
+    def make_sort_key(self) -> tuple[float, float]:
         """Give the key by which the fault with the least estimated headroom sorts first."""
         distance = self.search.estimate_distance()
         expected = self.line.fault.expected
@@ -65,7 +70,8 @@ class _FaultSearch:
             yield from settle_expected(
                 self.search, self.line.fault.expected, is_always_wanted=self.is_proved, is_patient=is_patient
             )
-        if self._find_last_pass() is not None and self.search.find_shown("pass") is None and not self.line.is_built_in:
+        rests_on_reference = self._find_last_pass() is not None and self.search.find_shown("pass") is None
+        if rests_on_reference and not self.line.is_built_in:
             is_confirmed = yield from confirm_start(self.search, self._reference)
             self.surveyed = self.surveyed._replace(starts_at_reference=is_confirmed)
         if can_fall:
@@ -143,6 +149,14 @@ def _describe_budget(search: LineSearch, ranges: ServiceRanges) -> Budget:
     return Budget(share=share, changes=ranges.changes(share), values=values, edge=search.describe_edge(share))
 
 
+def _choose_proofs(weakest_first: Sequence[_FaultSearch], effort: Effort, *, proves_all: bool) -> None:
+    """Mark whose last passes are to be proved. Where episodes are dear, all but the weakest are searched in haste."""
+    for rank, fault in enumerate(weakest_first):
+        deserves_care = effort.is_cheap or fault.search.is_exact or rank < _WEAKEST
+        fault.is_proved = deserves_care or proves_all
+        fault.search.is_hasty = not deserves_care
+
+
 def find_margins(
     lines: Mapping[str, FaultLine],
     ranges: ServiceRanges,
@@ -180,11 +194,8 @@ def find_margins(
         steps.append((budget, locate(budget)))
     pursue("estimating", steps)
 
-    acting = sorted((fault for fault in faults if fault.surveyed.has_effect), key=_FaultSearch.measure_strength)
-    for rank, fault in enumerate(acting):
-        is_cheap = standard.effort.is_cheap or fault.search.is_exact
-        fault.is_proved = is_cheap or rank < _WEAKEST or proves_all
-        fault.search.is_hasty = not is_cheap and rank >= _WEAKEST
+    acting = sorted((fault for fault in faults if fault.surveyed.has_effect), key=_FaultSearch.make_sort_key)
+    _choose_proofs(acting, standard.effort, proves_all=proves_all)
     is_patient = standard.effort.is_cheap or len(acting) <= _WEAKEST
     steps = [(fault.search, fault.settle(can_fall=can_fall, is_patient=is_patient)) for fault in acting]
     if budget:

@@ -23,7 +23,7 @@ from situated.study.model import Study
 from situated.study.values import to_plain
 
 _DEFAULTS = {"at_least": 0.95, "loss": 0.1, "confidence": 0.95, "margin": DEFAULT_SCAN_MARGIN, "fail_if": None}
-"""They are not in the signature, since a gate must tell an option that was given from one that was left out."""
+"""The defaults are not in the signature, since a gate must tell an option that was given from one that was not."""
 
 
 def scan(

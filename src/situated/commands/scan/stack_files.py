@@ -17,15 +17,15 @@ def format_stack_file(
 ) -> str | None:
     """Give the text of a file with the whole stack: the `reference`'s own stages, and the faults that are drawn.
 
-    `multiple` is that of the service ranges. It is None if the stack has a Python object, which no file can name.
+    `multiple` is that of the service ranges. The text is None if the stack has a Python object, which has no name.
     """
     parts = privacy.hide(apply_changes(reference, list(changes.items())))
     if holds_objects(encode(parts)):
         return None
 
-    ranges = (
-        "its service range" if multiple == 1 else f"{multiple:g} times its service range, in whole steps if it has any"
-    )
+    ranges = "its service range"
+    if multiple != 1:
+        ranges = f"{multiple:g} times its service range, in whole steps if it has any"
     keywords = "".join(f", {key}={value!r}" for key, value in world.to_table().items() if key in _WRAP_KEYWORDS)
     document = tomlkit.document()
     for comment in (

@@ -16,9 +16,11 @@ from situated.analysis.scans.edges import Aim
 _CLEAR_SHARE = 0.1
 _REPEATED_SHARE = 0.8
 _STRICT_SHARE = 0.1
+"""The three steps' shares of the chance of error, in the order that `Allowance.uphold` takes them."""
 _NEIGHBOURHOOD = 3
 """Values that are equally strong are ranked by the mean over this many along each path."""
 _RANKING_DECIMALS = 6
+"""That mean is rounded, so that its last digits break no tie."""
 
 
 @dataclass(frozen=True)

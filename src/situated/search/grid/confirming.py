@@ -34,6 +34,7 @@ class Means(NamedTuple):
 
     for_edges: Standard
     for_retests: Standard
+    """It has fewer seeds, for the verdicts that the `Allowance` tests again."""
     can_pass: bool
     """Whether the study has enough seeds for a random value to pass."""
     read: Callable[[TriedValue], Trial]
@@ -64,19 +65,25 @@ class Confirmed:
 
     def settle(self, values: Sequence[TriedValue], *, is_line: bool) -> list[TriedValue]:
         """Give the values with the verdicts that stand. Along a line, each edge that may be chance must be proved."""
-        values = [self.apply_proof(tried) for tried in values]
+        settled = [self.apply_proof(tried) for tried in values]
         standing = {aim: points | self.proofs.keys() for aim, points in self.upheld.items()}
         if is_line:
-            # The passes from the start are one claim, which the furthest proof makes. One bad value would break it.
-            passes = values[: count_leading_passes(values)]
-            margin = max((place + 1 for place, tried in enumerate(passes) if self._is_sure(tried)), default=0)
-            standing["pass"] -= {tried.point for tried in passes}
-            standing["pass"] |= {tried.point for tried in passes[:margin]}
-            for tried in values:
-                if tried.verdict == "fail" and self._is_sure(tried):
-                    break
-                standing["fail"].discard(tried.point)
-        return _withdraw_unless(_withdraw_unless(values, "pass", standing["pass"]), "fail", standing["fail"])
+            self._limit_to_proved_edges(settled, standing)
+        for aim in AIMS:
+            settled = _withdraw_unless(settled, aim, standing[aim])
+        return settled
+
+    def _limit_to_proved_edges(self, values: Sequence[TriedValue], standing: dict[Aim, set[Point]]) -> None:
+        """Let the first passes stand just as far as the furthest that is sure, and no failure before a sure one."""
+        # The passes from the start are one claim, which the furthest proof makes. One bad value would break it.
+        passes = values[: count_leading_passes(values)]
+        margin = max((place + 1 for place, tried in enumerate(passes) if self._is_sure(tried)), default=0)
+        standing["pass"] -= {tried.point for tried in passes}
+        standing["pass"] |= {tried.point for tried in passes[:margin]}
+        for tried in values:
+            if tried.verdict == "fail" and self._is_sure(tried):
+                break
+            standing["fail"].discard(tried.point)
 
     def apply_proof(self, tried: TriedValue) -> TriedValue:
         """Let a proof overrule a test of the study's seeds, but not a finding that the episodes bear on nothing."""

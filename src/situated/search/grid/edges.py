@@ -3,6 +3,7 @@
 The grid feeds the line's model, says how far a pass may reach, and offers its own edges where the model shows less.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile, islice, pairwise, takewhile
@@ -27,6 +28,7 @@ _MOST_LIMITS = 4
 _MOST_OFFERS = 3
 """How many of its own values the grid offers for an edge, before its surest one."""
 _MOST_HALVINGS = 2
+"""How often a nearer failure is tried for."""
 _ROOM = 2.2
 """A failure that lost this many times what is allowed is followed by an attempt at a nearer one."""
 _STEEP_LOSS = 0.15
@@ -53,7 +55,8 @@ def begin_search(
         values = values[: values.index(worst) + 1]
     passes = count_leading_passes(values)
     places = {*pick_evenly(len(values), _MOST_FOR_THE_MODEL), max(0, passes - 1), min(passes, len(values) - 1)}
-    for tried in map(values.__getitem__, sorted(places)):
+    for place in sorted(places):
+        tried = values[place]
         if tried.arm is not None or not span.step:  # Whole steps may be refused here and there, which says nothing.
             search.take_in(Tried(tried.level, read(tried)))
     return search
@@ -172,7 +175,7 @@ def _list_limits(span: Span, values: Sequence[TriedValue]) -> Iterator[float]:
 def _offer_passes(search: LineSearch, values: Sequence[TriedValue]) -> Inquiry[None]:
     """Try the grid's own last passes, if they lie beyond what is shown and before any attempt that missed."""
     distance = search.span.distance
-    shown = -1.0 if search.find_shown("pass") is None else search.distance_shown("pass")
+    shown = -math.inf if search.find_shown("pass") is None else search.distance_shown("pass")
     missed = [distance(attempt.value) for attempt in search.confirmation.passes if distance(attempt.value) > shown]
     beyond = dropwhile(lambda tried: distance(tried.level) <= shown, values)
     passes = list(takewhile(lambda tried: tried.verdict == "pass", beyond))
@@ -181,7 +184,7 @@ def _offer_passes(search: LineSearch, values: Sequence[TriedValue]) -> Inquiry[N
         for tried in reversed(passes)
         if distance(tried.level) <= search.reach and all(distance(tried.level) < miss for miss in missed)
     ]
-    for tried in _take_first_and_last(offers):
+    for tried in _shortlist(offers):
         if not tried.is_random or (yield from prove_value(search, "pass", tried.level)):
             return
 
@@ -201,7 +204,7 @@ def _offer_failures(search: LineSearch, values: Sequence[TriedValue]) -> Inquiry
     if not offers:
         return
     worst = min(offers, key=lambda tried: tried.rate or 0)
-    for tried in _take_first_and_last(offers[: max(_MOST_OFFERS, offers.index(worst) + 1)]):
+    for tried in _shortlist(offers[: max(_MOST_OFFERS, offers.index(worst) + 1)]):
         if (yield from prove_value(search, "fail", tried.level)):
             return
 
@@ -222,5 +225,6 @@ def _close_in_on_failure(search: LineSearch) -> Inquiry[None]:
             return
 
 
-def _take_first_and_last(offers: Sequence[TriedValue]) -> list[TriedValue]:
+def _shortlist(offers: Sequence[TriedValue]) -> list[TriedValue]:
+    """Take the first few offers, and then the last, which is the surest."""
     return [*offers[:_MOST_OFFERS], *offers[_MOST_OFFERS:][-1:]]

@@ -23,6 +23,7 @@ _FEWEST_TO_LOOK = 8
 _MOST_IN_A_FIRST_BATCH = 80
 """About what a pass takes at the default figure. Later batches grow, so a clear verdict stays cheap."""
 _INSIDE_PIECES = 7
+"""As in `Effort`. The grid has looked inside the margin already."""
 
 
 def choose_effort(observations: int, per_seed: int, figure: float, level: float, *, is_for_edge: bool) -> Effort:

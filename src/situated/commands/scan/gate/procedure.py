@@ -22,6 +22,7 @@ from situated.core.records import Json
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.values import explain_refusal
 from situated.evidence.public import public_manifest
+from situated.evidence.reader import Evidence
 from situated.runs.growing import GrowingRun, Wanted, run_growing
 from situated.runs.reuse import REMEDY
 from situated.runs.rounds import Rounds
@@ -35,8 +36,7 @@ from situated.study.declaration import Declaration
 def run_gate(study: Declaration, old: OldScan, request: ScanRequest, rounds: Rounds) -> Json:
     """Hold a study's controller to an old scan, store the answer in the folder of the `rounds`, and give its JSON."""
     stored = rounds.open_stored()
-    command, keys = (stored and stored.stored_answer) or (None, {})
-    if command == "scan" and "gate" not in keys:
+    if stored and _holds_a_scan(stored):
         raise InputError(f"{format_path(rounds.folder)} holds a scan, whose margins would be lost. {REMEDY}")
     progress = Progress(rounds.options.watcher)
     rounds.options = replace(rounds.options, watcher=progress.watch)
@@ -45,6 +45,12 @@ def run_gate(study: Declaration, old: OldScan, request: ScanRequest, rounds: Rou
         return _Gatekeeper(study, old, request, run, rounds, progress).decide()
 
     return run_growing(study, rounds, gate, assisted=request.assisted, first_seed=old.evidence.seeds[0])
+
+
+def _holds_a_scan(evidence: Evidence) -> bool:
+    """Say whether some evidence has the answer of a scan that is no gate."""
+    command, keys = evidence.stored_answer or (None, {})
+    return command == "scan" and "gate" not in keys
 
 
 class _Gatekeeper:

@@ -29,7 +29,9 @@ class Judge(NamedTuple):
     is_weak: bool
     """Whether the old scan has the standard "loss"."""
     is_stopped: bool
+    """Whether a scan of the new controller would stop at its reference."""
     misses_commands: bool
+    """Whether that is because it is a robot that does not follow its commands."""
 
     @property
     def runs_margins(self) -> bool:
