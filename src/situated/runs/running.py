@@ -193,7 +193,8 @@ class _Run:
 
         ran = RunOutput(evidence)
         if self.closes and not evidence.is_closed:
-            if not close_run(self.executor, self.writer, evidence, ran.summary, known_at_start, featured=()):
+            stands = close_run(self.executor, self.writer, evidence, ran.summary, known_at_start, featured=())
+            if not stands:
                 return None
         ran = ran.reopen(Evidence(self.writer.folder, evidence, in_rounds=not self.closes))
         self.writer.remove_uncounted(ran.evidence.checksums)
