@@ -62,7 +62,7 @@ def find_steady_tick(ticks: Sequence[float]) -> float | None:
         return None
     if not np.allclose(ticks, ticks[0], rtol=_TICK_TOLERANCE, atol=0):
         return None
-    return round_to_digits(np.mean(ticks), 12)  # This drops the rounding error of a running sum.
+    return round_to_digits(float(np.mean(ticks)), 12)  # This drops the rounding error of a running sum.
 
 
 def try_environment(env: Any, seeds: Sequence[int]) -> Trial:
