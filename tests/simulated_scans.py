@@ -104,7 +104,16 @@ class SimulatedRun:
 
 
 def simulate_scan(
-    truths, draws=None, *, effort=DEAR, at_least=0.95, loss=None, to_prove=(), can_fall=False, serves=False, **world
+    truths,
+    draws=None,
+    *,
+    effort=DEAR,
+    at_least=0.95,
+    loss=None,
+    proves_all=False,
+    can_fall=False,
+    serves=False,
+    **world,
 ):
     """Give the margins that a scan finds, and its budget if it `serves`."""
     run = SimulatedRun(truths, draws or np.random.default_rng(0), **world)
@@ -128,7 +137,7 @@ def simulate_scan(
         standard=standard,
         trials=Trials(run, effort.cap, is_paired=loss is not None),
         progress=Progress(None),
-        to_prove=to_prove,
+        proves_all=proves_all,
         can_fall=can_fall,
     )
 

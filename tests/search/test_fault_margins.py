@@ -34,7 +34,7 @@ def test_where_episodes_are_dear_the_five_weakest_are_proved(seven):
 
 @pytest.mark.parametrize(
     ("keys", "proved"),
-    [({"to_prove": ["g"]}, "abcdeg"), ({"effort": CHEAP}, "abcdefg"), ({"is_random": never}, "abcdefg")],
+    [({"proves_all": True}, "abcdefg"), ({"effort": CHEAP}, "abcdefg"), ({"is_random": never}, "abcdefg")],
 )
 def test_a_fault_is_also_proved_if_it_is_asked_for_or_cheap_or_exact(keys, proved):
     assert list_proved(scan_seven(**keys)) == proved
