@@ -17,7 +17,7 @@ _FAILURE_OVERRUN = 3
 _WORTH_TRYING = 0.1
 """Where no level has that chance, the end of the range is tried if it has this chance with all the seeds allowed."""
 
-_PASS_CHANCES = (0.82, 0.85, 0.95, 0.99, 0.99)
+_PASS_CHANCES = (0.76, 0.8, 0.95, 0.99, 0.99)
 """Each attempt at a pass is at the furthest level where the model gives it this chance."""
 _HASTY_CHANCE = 0.96
 """In a hasty search, that chance is at least this."""
