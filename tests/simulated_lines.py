@@ -72,7 +72,7 @@ class Searched(NamedTuple):
 def search_line(rate, draws, *, effort=DEAR, last=1.0, step=None, loss=None, is_random=True):
     criterion = Criterion(0.95, loss)
     standard = Standard(criterion=criterion, level=0.05, effort=effort, reference_rate=rate(0), tasks=1)
-    search = LineSearch(Span("fault", 0, last, step), standard)
+    search = LineSearch(Span("fault", 0, last, step), standard.for_pairs())
     line = SimulatedLine(rate, draws, is_paired=loss is not None, is_random=is_random)
     line.pursue(search.look([search.span.end], range(2)))
     line.pursue(estimate_edge(search, range(2)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from simulated_lines import gaussian_noise, outcomes_of, probit, second_way
+from simulated_lines import SimulatedLine, gaussian_noise, outcomes_of, probit, search_line, second_way
 from simulated_scans import always, cliff, fault_line, most_errors, never, simulate_margin
 
 from situated.analysis.scans.criterion import Criterion, Trial
@@ -177,6 +177,22 @@ def test_under_a_loss_the_edges_are_where_that_share_of_the_references_rate_is_l
     margin = simulate_margin(LINE, kept, reference_rate=0.6, loss=loss, effort=effort)
     assert margin.last_pass > EDGE / 3
     assert kept(margin.first_fail) < 1 - loss <= kept(margin.last_pass)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3, 5])
+def test_a_weak_references_own_failures_do_not_move_a_dear_margin(seed, monkeypatch):
+    """The fault changes which seeds are lucky, so pairs often differ inside the margin too. A tenth is lost at 0.54."""
+
+    def run(line, value, seeds):
+        luck = line.luck[::-1] if value else line.luck
+        return outcomes_of(luck[seeds] < line.rate(value), seeds)
+
+    monkeypatch.setattr(SimulatedLine, "run", run)
+    kept = probit(0.5, 0.2)
+    search = search_line(lambda value: 0.8 * kept(value), np.random.default_rng(seed), last=4, loss=0.1).search
+    assert 0.2 < search.find_shown("pass") < 0.54 < search.find_shown("fail") < 1
+    assert search.estimate_distance() == pytest.approx(0.54, rel=0.25)
 
 
 @pytest.mark.parametrize("seeds", [2, 21, 1000])

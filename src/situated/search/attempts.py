@@ -5,6 +5,7 @@ Every test here stays valid wherever it is stopped, so the rules for giving up b
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from situated.analysis.scans.criterion import Trial, join_trials
 from situated.analysis.scans.edges import AIMS, Aim
@@ -21,6 +22,8 @@ _PROMISING = 0.8
 """A staged attempt goes on past a second failure only if it has had less than this share of those that are allowed."""
 _HOPELESS = -1.5
 """An attempt by betting is given up if its log wealth falls to this, which is under a quarter of what it began with."""
+_HOPELESS_IN_PAIRS = -2.7
+"""Beside a weak reference the three boldest bets are soon lost whatever the truth, so this goes by the other two."""
 _SEEDS_TO_FORESEE = 40
 """The fewest seeds from which the course of a test of both claims is foreseen."""
 _LUCK = -0.5
@@ -37,7 +40,7 @@ def attempt_claim(search: LineSearch, aim: Aim, value: float, test: RateTest, mo
         most_seeds = test.stages[-1]
 
     def size_next_batch(look: Look) -> int | None:
-        if test.decide(look) == aim or not _has_hope(aim, test, look, most_seeds):
+        if test.decide(look) == aim or not _has_hope(search, aim, test, look, most_seeds):
             return None
         if aim == "pass":
             return _grow_towards_pass(test, look, batch)
@@ -70,7 +73,7 @@ def settle_value(
         aim: SequentialTest(figure=figure, level=share_of_level * search.level_left(aim), must_agree=True)
         for aim in AIMS
     }
-    has_hope = _can_be_shown if is_patient else _is_likely_to_be_shown
+    has_hope = _can_be_shown if is_patient else partial(_is_likely_to_be_shown, search)
 
     def size_next_batch(look: Look) -> int | None:
         if any(test.decide(look) == aim for aim, test in tests.items()):
@@ -107,7 +110,7 @@ def _run_batches(
 # When to give up.
 
 
-def _has_hope(aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
+def _has_hope(search: LineSearch, aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
     """Say whether an attempt at one claim is worth more seeds."""
     if isinstance(test, StagedTest):
         failures = _count_failures(look)
@@ -116,7 +119,8 @@ def _has_hope(aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
     if not _can_be_shown(aim, test, look, most_seeds):
         return False
     scores, figure = _state_as_pass(aim, test, look)
-    return bool(betting.log_wealth(scores, figure)[-1] > _HOPELESS)
+    hopeless = _HOPELESS if search.standard.criterion.loss is None else _HOPELESS_IN_PAIRS
+    return bool(betting.log_wealth(scores, figure)[-1] > hopeless)
 
 
 def _can_be_shown(aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
@@ -127,9 +131,9 @@ def _can_be_shown(aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool
     return betting.fewest_to_pass(scores, figure, test.level) <= most_seeds
 
 
-def _is_likely_to_be_shown(aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
+def _is_likely_to_be_shown(search: LineSearch, aim: Aim, test: RateTest, look: Look, most_seeds: int) -> bool:
     """Say whether a test by betting has hope, and would show its aim if the seeds that are left went much as these."""
-    if not _has_hope(aim, test, look, most_seeds):
+    if not _has_hope(search, aim, test, look, most_seeds):
         return False
     if len(look) < _SEEDS_TO_FORESEE:
         return True

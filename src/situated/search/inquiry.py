@@ -185,7 +185,11 @@ class LineSearch:
     def _list_missed_distances(self, near: float, far: float) -> list[float]:
         """List the distances between two at which an attempt at a pass fell short of the figure."""
         must_keep = self.standard.reference_rate * (1 - self.standard.tolerated)
-        missed = [self.span.distance(attempt.value) for attempt in self.confirmation.passes if attempt.rate < must_keep]
+        missed = [
+            self.span.distance(attempt.value)
+            for attempt in self.confirmation.passes
+            if attempt.rate < must_keep and not self.standard.may_be_luck(self.find_trial(attempt))
+        ]
         return [distance for distance in missed if near < distance < far]
 
     def describe_edge(self, last_pass: float | None) -> Edge:

@@ -105,8 +105,9 @@ def is_in_a_band(search: LineSearch, value: float, trial: Trial) -> bool:
     """Say whether a level plainly fails, although some trial further out, and within reach, met the figure."""
     distance = search.span.distance(value)
     further = [other for other in search.tried if distance < search.span.distance(other.value) <= search.reach]
-    passes_further = any(measure_excess(search, other.trial) <= 0 for other in further)
-    return passes_further and measure_excess(search, trial) >= _BAND_LOSS
+    # In pairs, a look loses nothing where the reference failed too, but that is no sign of a pass.
+    passes_further = any(measure_excess(search, look) <= 0 and look.outcomes.won.any() for _, look in further)
+    return passes_further and measure_excess(search, trial) >= _BAND_LOSS and not search.standard.may_be_luck(trial)
 
 
 def locate_falls(search: LineSearch, upright_rate: float) -> Inquiry[float | None]:

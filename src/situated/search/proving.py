@@ -23,6 +23,10 @@ _HASTY_CHANCE = 0.96
 """In a hasty search, that chance is at least this."""
 _RETREATS = (1, 0.95, 0.5, 0.5, 0.25)
 """Its distance is also at most this share of the last one's. The model can miss a rare second way of failing."""
+_RETREAT_IN_PAIRS = 0.4
+"""That share, where the model gives no level its chance beside a weak reference."""
+_MOST_MISSES_IN_PAIRS = 3
+"""There, an attempt that decides nothing uses all its seeds, so fewer are made."""
 
 _WORTH_REPEATING = 1.15
 """An edge that is proved is tried again if that would narrow it by this factor."""
@@ -90,6 +94,10 @@ def prove_pass(search: LineSearch, within: float = math.inf) -> Inquiry[None]:
         distance = _find_likely_pass(search, chance)
         if misses == 0:
             distance = _place_first_pass(search, distance)
+        elif distance is None and search.standard.criterion.loss is not None:
+            if misses == _MOST_MISSES_IN_PAIRS:
+                return
+            distance = furthest * _RETREAT_IN_PAIRS
         elif distance is None:
             distance = furthest
         value = span.at(min(distance, furthest * retreat))
@@ -113,7 +121,8 @@ def _find_likely_pass(search: LineSearch, chance: float) -> float | None:
     A hasty search stays where the shortest run will most likely do.
     """
     test = search.choose_test("pass", USUAL_SHARE)
-    seeds = search.standard.effort.cap
+    effort = search.standard.effort
+    seeds = effort.cap - effort.spare_seeds
     distance = None
     if search.is_hasty:
         distance = _find_crossing(search, "pass", test, max(chance, _HASTY_CHANCE), seeds)

@@ -1,9 +1,9 @@
 """What a search must show, and how many episodes it may spend on that."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from situated.analysis.scans.criterion import Criterion
+from situated.analysis.scans.criterion import Criterion, Trial
 from situated.analysis.scans.edges import Aim
 from situated.analysis.scans.rate_tests import RateTest, SequentialTest, StagedTest
 from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
@@ -36,6 +36,8 @@ class Effort:
     """How many seeds an attempt runs before it looks again, as `failure_batch` is for a failure."""
     cap: int
     """The most seeds that one attempt may take."""
+    spare_seeds: int = 0
+    """How many of those are not counted on when a pass is aimed, and so make up for a poor aim."""
 
 
 DEAR = Effort(
@@ -65,6 +67,11 @@ CHEAP = Effort(
     cap=2000,
 )
 """For episodes that run as whole arrays."""
+
+_PAIRS_FOR_A_SEED = 3
+"""About this many pairs with a weak reference tell as much as one seed does if the reference never fails."""
+_LUCK = 0.1
+"""A shortfall in pairs guides the search only if its chance is less than this."""
 
 
 def make_room_for_a_pass(cap: int, fewest_to_pass: float) -> int:
@@ -103,6 +110,28 @@ class Standard:
         if not self.reference_rate:
             return 0
         return max(0, 1 - self.criterion.at_least / self.reference_rate)
+
+    def for_pairs(self) -> "Standard":
+        """Give the standard with more seeds for each step, if dear episodes run in pairs with a weak reference."""
+        effort = self.effort
+        if self.criterion.loss is None or effort.is_cheap:
+            return self
+        effort = replace(
+            effort,
+            halving_seeds=_PAIRS_FOR_A_SEED * effort.halving_seeds,
+            aiming_seeds=_PAIRS_FOR_A_SEED * effort.aiming_seeds,
+            failure_seeds=_PAIRS_FOR_A_SEED * effort.failure_seeds,
+            failure_batch=_PAIRS_FOR_A_SEED * effort.failure_batch,
+            cap=_PAIRS_FOR_A_SEED * effort.cap,
+            spare_seeds=(_PAIRS_FOR_A_SEED - 1) * effort.cap,
+        )
+        return replace(self, effort=effort)
+
+    def may_be_luck(self, trial: Trial) -> bool:
+        """Say whether a trial's shortfall may be only that of a weak reference, which fails some seeds by itself."""
+        if self.criterion.loss is None:
+            return False
+        return self.choose_test("fail", _LUCK).decide(self.criterion.read(trial)) != "fail"
 
     def choose_test(self, aim: Aim, level: float) -> RateTest:
         """Choose the test for an attempt that may err with the chance `level`.

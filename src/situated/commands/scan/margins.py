@@ -182,6 +182,7 @@ def find_margins(
         proves_all: Whether last passes are proved for the faults that are not among the weakest too.
         can_fall: Whether the world is a robot, whose faults also get the level at which it falls.
     """
+    standard = standard.for_pairs()
     faults = [_FaultSearch(line, standard, reference) for line in lines.values()]
     budget = _begin_budget(ranges, served, standard, trials) if served else None
 
