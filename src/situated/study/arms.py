@@ -188,7 +188,7 @@ def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
     if "file" not in monitor:
         return parts
     with prefix_errors("monitor.file"):
-        file = files.find_monitor_file(monitor["file"], folder)
+        file = files.find_nearby_file(monitor["file"], folder)
         if file is None:
             raise InputError(
                 f"there is no file {format_value(monitor['file'])}. Name the monitor.toml that `situated calibrate` "

@@ -166,7 +166,7 @@ def read_stack(path: Path) -> Table:
     return stack
 
 
-def _is_stack_file(stack: Any) -> TypeGuard[str]:
+def is_stack_file(stack: Any) -> TypeGuard[str]:
     return isinstance(stack, str) and stack.endswith(".toml")
 
 
@@ -175,11 +175,11 @@ def stack_files(table: Table, folder: Path) -> list[Path]:
     stacks = [table.get("stack")]
     if isinstance(table.get("arms"), dict):
         stacks += table["arms"].values()
-    return [folder / stack for stack in stacks if _is_stack_file(stack)]
+    return [folder / stack for stack in stacks if is_stack_file(stack)]
 
 
-def find_monitor_file(name: Any, folder: Path) -> Path | None:
-    """Look for a monitor's file in the study's folder, and then in the working directory. None if it is in neither."""
+def find_nearby_file(name: Any, folder: Path) -> Path | None:
+    """Look for a file in the study's folder, and then in the working directory. None if it is in neither."""
     for base in (folder, Path.cwd()):
         path = resolve_user_path(name, base)
         if path.is_file():
@@ -189,10 +189,10 @@ def find_monitor_file(name: Any, folder: Path) -> Path | None:
 
 def with_stack_files(table: Table, folder: Path) -> Table:
     """Give a study's keys with a table in place of the stack, and of each arm, that is given as a file's name."""
-    if _is_stack_file(table.get("stack")):
+    if is_stack_file(table.get("stack")):
         table = table | {"stack": _load_stack(table["stack"], folder)}
     if isinstance(table.get("arms"), dict):
-        arms = {name: _load_arm(arm, table.get("stack"), folder) for name, arm in table["arms"].items()}
+        arms = {name: load_arm(arm, table.get("stack"), folder) for name, arm in table["arms"].items()}
         table = table | {"arms": arms}
     return table
 
@@ -201,9 +201,21 @@ def _load_stack(name: str, folder: Path) -> Any:
     return Privacy(folder).restore(read_stack(folder / name))
 
 
-def _load_arm(arm: Any, stack: Any, folder: Path) -> Any:
+def load_whole_stack(file: Path, stack: Any, folder: Path) -> Table:
+    """Read a file that takes the place of a study's `stack`. A value that it hides is taken from that."""
+    new_stack: Table = _load_stack(str(file), folder)
+    if not find_stand_ins(new_stack) or not isinstance(stack, dict):
+        return new_stack
+    stack_values = dict(flatten_changes(stack))
+    return {
+        path: stack_values.get(path, value) if find_stand_ins(value) else value
+        for path, value in flatten_changes(new_stack)
+    }
+
+
+def load_arm(arm: Any, stack: Any, folder: Path) -> Any:
     """Read an arm that is a file's name. Where the file has a value hidden as private, the `stack`'s own stays."""
-    if not _is_stack_file(arm):
+    if not is_stack_file(arm):
         return arm
     changes = _load_stack(arm, folder)
     if not find_stand_ins(changes) or not isinstance(stack, dict):

@@ -9,7 +9,7 @@ from situated.core.errors import InputError, prefix_errors
 from situated.core.systems import is_system
 from situated.study import files
 from situated.study.declaration import Declaration
-from situated.study.overrides import apply_overrides
+from situated.study.overrides import apply_overrides_with_files
 from situated.study.provenance import provenance_of
 from situated.study.values import to_plain
 from situated.usercode.batched import has_explicit_state
@@ -85,7 +85,7 @@ class Study:
             >>> situated.Study.load("line").with_changes({"sweep.sensor.delay.steps": [1, 2]})
             <Study 'line': 1 controller(s) on 11 arm(s)>
         """
-        return self._from_keys(self._keys, changes, self._file, self._folder, self._as_written)
+        return self._from_keys(self._keys, changes, self._file, self._folder, self)
 
     @property
     def name(self) -> str:
@@ -103,23 +103,25 @@ class Study:
 
     @classmethod
     def _from_keys(
-        cls, keys: Table, changes: Mapping[str, Any], file: str | None, folder: Path, as_written: Table | None = None
+        cls, keys: Table, changes: Mapping[str, Any], file: str | None, folder: Path, original: Self | None = None
     ) -> Self:
         study = cls.__new__(cls)
-        study._build(keys, changes, file, folder, as_written)
+        study._build(keys, changes, file, folder, original)
         return study
 
     def _build(
-        self, keys: Table, changes: Mapping[str, Any], file: str | None, folder: Path, as_written: Table | None = None
+        self, keys: Table, changes: Mapping[str, Any], file: str | None, folder: Path, original: Self | None = None
     ) -> None:
-        """Apply the `changes` to the `keys`, and validate. `as_written` holds the keys from before earlier changes."""
+        """Apply the `changes` to the `keys`, and validate. `original` is the study that has those keys, if one has."""
         self._file = file
         self._folder = folder
         with prefix_errors(file):
             keys = expand_shorthands(keys)
-            self._as_written = keys if as_written is None else as_written
-            self._keys = apply_overrides(files.with_stack_files(keys, folder), expand_shorthands(changes))
-            provenance = provenance_of(self._keys, folder, self._as_written)
+            self._as_written: Table = keys if original is None else original._as_written
+            complete = files.with_stack_files(keys, folder)
+            self._keys, stack_files = apply_overrides_with_files(complete, expand_shorthands(changes), folder)
+            self._stack_files: list[Path] = stack_files if original is None else original._stack_files + stack_files
+            provenance = provenance_of(self._keys, folder, self._as_written, self._stack_files)
             self._declaration = Declaration(self._keys, file, folder, provenance)
 
 

@@ -1,6 +1,7 @@
 """`--set PATH=VALUE`: changes to a study's keys before it is validated."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from situated.controllers import CONTROLLERS
@@ -8,6 +9,7 @@ from situated.core.component import Table, as_table
 from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
+from situated.study import files
 from situated.study.changes import STACK_ROOTS, Kinds, apply_changes, flatten_changes, is_part, merge_tables
 from situated.study.sample import sampled_paths
 from situated.study.sweeps import varied_paths
@@ -33,6 +35,29 @@ def apply_overrides(keys: Table, changes: Mapping[str, Any]) -> Table:
             section, _, rest = full_path.partition(".")
             keys = keys | {section: _change_section(keys, section, rest, value)}
     return keys
+
+
+def apply_overrides_with_files(keys: Table, changes: Mapping[str, Any], folder: Path) -> tuple[Table, list[Path]]:
+    """Do as `apply_overrides` does, where the stack or an arm may also be set to the name of a file.
+
+    Returns:
+        The changed keys, and the files that were read.
+    """
+    stack_files = []
+    for path, value in changes.items():
+        section, _, arm = path.partition(".")
+        is_whole_arm = section == "arms" and bool(arm) and "." not in arm
+        if not (files.is_stack_file(value) and (path == "stack" or is_whole_arm)):
+            keys = apply_overrides(keys, {path: value})
+            continue
+        with prefix_errors(f"--set {path}"):
+            file = files.find_nearby_file(value, folder) or folder / value
+            stack_files.append(file)
+            if is_whole_arm:
+                keys = apply_overrides(keys, {path: files.load_arm(str(file.absolute()), keys.get("stack"), folder)})
+            else:
+                keys = keys | {"stack": files.load_whole_stack(file.absolute(), keys.get("stack"), folder)}
+    return keys, stack_files
 
 
 def _without_stack_kwargs(keys: Table, path: str, value: Any) -> Table:

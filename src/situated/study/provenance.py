@@ -3,7 +3,7 @@
 A stand-in is the placeholder, such as `<hidden token>`, that evidence holds in place of a secret or a private path.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,13 +30,16 @@ class Provenance:
     """The files of stacks and monitors that the study names."""
 
 
-def provenance_of(table: Table, folder: Path, as_written: Table | None = None) -> Provenance:
+def provenance_of(
+    table: Table, folder: Path, as_written: Table | None = None, set_files: Sequence[Path] = ()
+) -> Provenance:
     """Find a study's provenance.
 
     Args:
         table: The study's keys.
         folder: What paths in them are relative to.
         as_written: The keys before any `--set`, if they differ.
+        set_files: The files of stacks that `--set` has read into the keys.
 
     Raises:
         InputError: If the keys hold a stand-in in place of a value.
@@ -51,7 +54,7 @@ def provenance_of(table: Table, folder: Path, as_written: Table | None = None) -
         privacy.has_secrets_on_file = all(
             repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items()
         )
-    stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder)]
+    stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder), *set_files]
     return Provenance(privacy, frozenset([*stacks, *_monitor_files(complete, folder)]))
 
 
@@ -69,7 +72,7 @@ def find_private_values(table: Table, folder: Path) -> Privacy:
 def _monitor_files(table: Mapping[str, Any], folder: Path) -> list[Path]:
     """List the monitors' files that a study names, and that exist."""
     names = dict.fromkeys(name for path, name in strings_in(table) if path.endswith("monitor.file"))
-    paths = (files.find_monitor_file(name, folder) for name in names)
+    paths = (files.find_nearby_file(name, folder) for name in names)
     return [path for path in paths if path is not None]
 
 
