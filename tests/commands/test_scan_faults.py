@@ -286,6 +286,12 @@ def test_only_a_parameter_that_may_matter_withholds_a_pass(sled_faults):
     assert sled_faults.unexamined == ["radius-low", "radius-high"]
 
 
+@pytest.mark.parametrize(("parameter", "words"), [("nrow", "a count"), ("lastaction", "changes during an episode")])
+def test_the_size_and_the_state_of_a_grid_are_no_parameters(parameter, words):
+    lake = situated.Study(world="FrozenLake-v1", controller=lambda cell: 1, success=ANYTHING, horizon=5)
+    assert words in choose(lake).untried[f"{parameter}-high"]
+
+
 def test_an_unrepeatable_controller_is_taken_out_of_the_loop_to_find_what_is_physical():
     generator = random.SystemRandom()
     study = sled(lambda reading: generator.gauss(0, 0.01) - 2 * reading)

@@ -26,7 +26,7 @@ _CLASSIC_PARAMETERS = {
 _POSITIVE = {"masscart", "masspole", "length", "m", "l", "LINK_LENGTH_1", "LINK_MASS_1", "LINK_MASS_2", "LINK_MOI"}
 _NOT_PHYSICS = {"dt", "tau", "frame_skip", "state"}
 # Matches a name that has one of these words between its underscores or ends, such as n_steps or max_len.
-_NAME_OF_A_COUNT = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps)($|_)"
+_NAME_OF_A_COUNT = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps|n?rows?|n?cols?|columns)($|_)"
 
 
 def _find_classic_base(env: Any) -> str | None:
@@ -68,8 +68,8 @@ def find_non_constants(env: Any, command: Signal, seed: int) -> dict[str, str]:
     for action in draw_actions(command, TRIAL_STEPS):
         _, _, terminated, truncated, _ = env.step(action)
         present = read_parameters(env)
-        for name, value in at_start.items():
-            if present.get(name) != value:
+        for name in at_start.keys() | present.keys():  # One such as the last action has no value until a step.
+            if present.get(name) != at_start.get(name):
                 reasons[name] = "it changes during an episode, so it is no constant of the world"
         if terminated or truncated:
             break
