@@ -5,11 +5,13 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from known_scans import scan_one_step
 from rigs import servo_log, steps
 from scipy.optimize import brentq
 from support import plant_study
 
 import situated
+from situated.commands.identify.stored_margins import read_margins
 
 LOG = {"log": {"time": "t", "command": "u", "state": "y"}}
 KI = 15
@@ -144,3 +146,11 @@ def test_a_command_without_a_state_is_not_called_inside(commands, verdict, delay
     log = joint_log(40, 10).with_columns(unfollowed=steps(np.random.default_rng(1), 1500, 45))
     answer = situated.identify(log, LOG, set={"log.command": commands}, against=delay_margin())
     assert answer["verdicts"] == {DELAY: verdict}
+
+
+@pytest.mark.slow
+def test_margins_beside_a_weak_reference_are_not_said_to_meet_the_requirement():
+    """Noise of 0.78 leaves four episodes in five within the tolerance."""
+    noise = {"path": "sensor.noise.std", "from": 0.78, "to": 4}
+    scanned = scan_one_step({"noise": noise}, {"sensor.noise.std": 0.78}, "weak", is_dear=False)
+    assert read_margins(scanned).source.requirement.startswith("a loss of at most 10% of the controller's successes")

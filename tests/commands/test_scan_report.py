@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from known_scans import BIAS, scan_one_step
 from support import ANY_RETURN, Clock, tracker_study
 
 import situated
@@ -183,3 +184,45 @@ def test_a_robots_falls_are_counted_even_if_it_has_none():
 def test_a_scan_of_release_0_2_says_nothing_of_fitness(cli):
     shutil.copytree(TESTS / "commands/noisy-scan-0.2", "old")
     assert "tolerate" in first_sentence(cli("show", "old").out)
+
+
+@pytest.mark.slow
+def test_a_budget_that_rounds_a_fault_away_says_so_before_its_share():
+    faults = {"late": LATE | {"expected": 1}, "bias": BIAS}
+    answer = scan_one_step(faults, horizon=2, controller={"kind": "proportional", "gain": 1.4}, is_dear=False)
+    assert re.search(r"Without late, and with the rest cut to [\d.]+% of the service ranges", prose(answer))
+
+
+@pytest.mark.slow
+def test_errors_that_hide_a_first_failure_are_named():
+    def act(reading):
+        if abs(reading[0]) > 1.5:
+            raise ValueError("out of range")
+        return -reading
+
+    answer = scan(
+        ["offset"],
+        controller=act,
+        scan={"offset": {"path": "sensor.bias.offset", "from": 0, "to": 1}},
+        success={"kind": "final", "tolerance": 2},
+    )
+    assert "No first failure is shown for offset, but no episode succeeded at 1." in prose(answer)
+
+
+@pytest.mark.slow
+def test_a_fault_that_comes_on_top_of_the_stacks_own_says_so():
+    answer = scan(["sensor-delay", "sensor-bias-high"], stack={"sensor.bias.offset": 0.02})
+    assert "The levels of sensor-bias-high come on top of what [stack] has already." in prose(answer)
+
+
+@pytest.mark.slow
+def test_an_interval_that_holds_the_figure_of_a_pass_is_explained():
+    answer = scan_one_step({"bias": BIAS})
+    assert answer["service"]["interval"][0] < 0.95
+    assert "That still holds 95%, since its test is more cautious than the verdict's." in prose(answer)
+
+
+def test_a_scan_that_is_scored_again_draws_no_trend_from_picked_seeds(failing):
+    rescored = prose(situated.score(failing["folder"], set={"success.tolerance": 0.2}))
+    assert "a search chose the seeds, so the rates there need be no fair sample" in rescored
+    assert "service without" not in rescored.partition("An episode succeeds")[0]

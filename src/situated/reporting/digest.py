@@ -34,6 +34,8 @@ def digest_arms(arms: Sequence[ArmResult]) -> Iterator[Element]:
     outcomes = outcomes_to_show(arms)
     by_success = _tabulate_groups("success", _group_by_success(arms), outcomes)
     yield [Heading(f"All {len(arms):,} arms, by success rate"), by_success]
+    if any(arm.basis == "picked" for arm in arms):  # Seeds that were picked for failing would show a false trend.
+        return
     paths = list(dict.fromkeys(path for arm in arms for path in arm.changes))
     for path in paths[:_MOST_PATHS]:
         yield _digest_path(path, arms, outcomes)

@@ -50,6 +50,8 @@ def _measure_harm(arm: ArmResult) -> _Harm:
 def describe_findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> Iterator[Element]:
     """Say how one controller did on its arms. The worst of them leads, or the reference if no other falls short."""
     reference, *others = arms
+    picked = sum(arm.basis == "picked" for arm in others)
+    others = [arm for arm in others if arm.basis != "picked"]
     tried = [arm for arm in others if arm.episodes]
     short = {arm.arm: arm for arm in tried if arm.autonomous < arm.episodes}
     leading = _pick_leading_arms(evidence, short)
@@ -71,6 +73,9 @@ def describe_findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Ch
     if waiting := len(others) - len(tried):
         verb = "has" if waiting == 1 else "have"
         yield Paragraph(f"{format_count(waiting, 'other setup')} {verb} not been tried yet.")
+    if picked:
+        setups = format_count(picked, "other setup")
+        yield Paragraph(f"In {setups}, a search chose the seeds, so the rates there need be no fair sample.")
 
 
 def _pick_leading_arms(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:

@@ -131,6 +131,11 @@ class Comparer:
             )
         if options.fail_if or options.stop_early:
             raise InputError("--fail-if and --stop-early are for a difference. Name two runs, or one arm, or two.")
+        if evidence.is_grown:
+            raise InputError(
+                "a search ran each of its arms on seeds of its own, so lenses cannot sort them. Name a second scan "
+                "to compare their margins, or declare the arms in a study and run that."
+            )
         if evidence.is_uneven:
             raise InputError("its arms stopped early, so lenses cannot sort them. Name an arm, or two.")
         if not evidence.is_paired:

@@ -10,6 +10,8 @@ from situated.commands.margin.answer import Margin
 from situated.commands.margin.findings import MarginFindings
 from situated.commands.result import Result, as_result
 from situated.commands.scan.findings import Margins as ScanMargins
+from situated.commands.scan.findings import ScanFindings
+from situated.commands.scan.margin_sentences import format_share
 from situated.commands.scan.margins_answer import MarginsAnswer
 from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError
@@ -18,6 +20,7 @@ from situated.evidence.manifest import ArmRecord
 from situated.identification.against.edges import WayEdges
 from situated.identification.against.margins import Margins, MarginSide, MarginStudy
 from situated.reporting.answer import StoredAnswer
+from situated.reporting.numbers import format_percent
 
 _KINDS_OF_CHANCE = ("noise", "dropout", "corrupt")
 """The stages that a measured robot is never compared with, so that it does not matter whether their sizes are drawn."""
@@ -50,6 +53,17 @@ def _list_margin_sides(margin: MarginFindings) -> list[MarginSide]:
     return sides
 
 
+def _describe_passing(findings: ScanMargins | MarginFindings) -> str:
+    """Say what it took to pass. Beside a weak reference, that is less than the scan's requirement."""
+    if not isinstance(findings, ScanFindings) or findings.loss is None:
+        return findings.requirement
+    rate = format_percent(findings.baseline.value)
+    return (
+        f"a loss of at most {format_share(findings.loss)} of the controller's successes. Even with no fault added, it "
+        f"succeeded in {rate} of its episodes, and is not shown to have {findings.requirement}"
+    )
+
+
 def _refuse_drawn_stack(reference: ArmRecord) -> None:
     """Refuse margins that were found beside drawn delays, gains or parameters, which no one robot has."""
     for stage in acting_stages(reference):
@@ -76,14 +90,12 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     elif isinstance(answer, Margin):
         sides = _list_margin_sides(answer.findings)
     if not (answer and sides):
-        raise InputError(
-            "it holds no margin. Name the folder of a scan whose reference passed, or of a margin in one path."
-        )
+        raise InputError("it holds no margin. Name the folder of a scan that has some, or of a margin in one path.")
     _refuse_drawn_stack(evidence.reference)
     study = MarginStudy(world=evidence.study.world, stack=evidence.reference["stack"], dt=evidence.world.dt)
     return StoredMargins(
         margins=Margins(sides=sides, study=study, is_path_chosen=isinstance(answer, Margin)),
         source=MarginSource(
-            folder=format_path(result.folder), name=answer.findings.name, requirement=answer.findings.requirement
+            folder=format_path(result.folder), name=answer.findings.name, requirement=_describe_passing(answer.findings)
         ),
     )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from situated.commands.scan.findings import Budget, ScanFindings, Service
 from situated.commands.scan.margin_sentences import describe_range, format_share
 from situated.commands.scan.sentences import list_drawn_faults
+from situated.commands.scan.ways import OPEN_WAYS
 from situated.evidence.layout import BUDGET_FILE, SERVICE_FILE
 from situated.reporting.elements import Element, Heading, Paragraph
 from situated.reporting.phrases import join_with_and
@@ -16,8 +17,6 @@ _NEARLY_ITS_SHARE = 0.9
 """A range that gets less than this much of its share of the budget is named."""
 _MORE_SEEDS = 4
 """So many times the seeds halve an interval."""
-_OPEN_WAYS = ("error", "unscored")
-"""The ways of not succeeding that show nothing about the controller."""
 
 
 def advise(findings: ScanFindings, service: Service, files: Collection[str]) -> Element:
@@ -56,7 +55,7 @@ def _list_ways_to_decide(findings: ScanFindings, service: Service, target: str) 
         yield "If a fault does not matter to you, drop it with NAME = false under [scan]."
     if service.verdict != "inconclusive":
         return
-    if any(way in service.counts.failed_by for way in _OPEN_WAYS):
+    if any(way in service.counts.failed_by for way in OPEN_WAYS):
         yield "Mend the episodes that ended in error or could not be scored. The warnings say why they did."
     elif findings.success_at_least == 1:
         yield "No number of random episodes can show 100%, so ask for less with --at-least."
@@ -78,7 +77,10 @@ def _describe_budget(findings: ScanFindings, service: Service, budget: Budget, f
         yield f"In no part of {ranges} is the controller shown to {passes}."
         return
 
-    if budget.share < 1:
+    if absent:  # They are often the main causes, so the share would mislead without them.
+        cuts = f"Without {join_with_and(absent, _MOST_LISTED)}, and with the rest cut to {format_share(budget.share)}"
+        yield f"{cuts} of {ranges}, the controller is shown to {passes}."
+    elif budget.share < 1:
         yield f"With {ranges} cut to {format_share(budget.share)}, the controller is shown to {passes}."
     elif budget.share == 1:
         yield f"With {ranges}, but with nothing wider, the controller is shown to {passes}."
@@ -89,7 +91,7 @@ def _describe_budget(findings: ScanFindings, service: Service, budget: Budget, f
     if levels := list(_list_notable_levels(findings, service, budget)):
         yield f"That takes {join_with_and(levels, _MOST_LISTED)}."
     if absent:
-        yield f"It leaves out {join_with_and(absent, _MOST_LISTED)}, since ranges are rounded down to whole steps."
+        yield "Ranges are rounded down to whole steps, which is why some faults are left out."
     if BUDGET_FILE in files:
         yield f"That budget is in {BUDGET_FILE}."
 

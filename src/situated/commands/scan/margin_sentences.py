@@ -1,6 +1,7 @@
 """A scan's margins in words."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from situated.analysis.scans.edges import Attempt, Value
 from situated.analysis.stats.terms import Verdict
@@ -25,9 +26,22 @@ def format_level(value: float | None, unit: str) -> str:
         return f"{100 * value:.6g}%"
     if unit in ("", "x"):
         return f"{value:.6g}{unit}"
-    if unit == "steps" and value == 1:
-        return "1 step"
+    if unit in ("steps", "pixels") and abs(value) == 1:
+        return f"{value:g} {unit.removesuffix('s')}"
     return f"{value:.6g} {unit}"
+
+
+def adds_to_stack(fault: FaultMargin, stack: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Say whether a fault is a further stage beside one of its kind, so that its level is not the whole of that."""
+    part = fault.path.rpartition(".")[0]
+    slot, _, name = part.partition(".")
+    kind = fault.others.get("kind", name)
+    if part in stack:
+        return False
+    return any(
+        other.startswith(f"{slot}.") and stage.get("kind", other.partition(".")[2]) == kind
+        for other, stage in stack.items()
+    )
 
 
 def _name_direction(fault: FaultMargin) -> str:
@@ -108,8 +122,21 @@ def list_blind_spots(faults: Mapping[str, FaultMargin]) -> Iterator[str]:
             "that was tried. The world or the controller does not seem to feel that, which is no sign of robustness."
         )
     for name, fault in faults.items():
+        if unproved := _describe_unproved_failure(name, fault):
+            yield unproved
         if fault.edge.islands:
             yield describe_islands(name, fault.edge.islands, fault.unit)
+
+
+def _describe_unproved_failure(name: str, fault: FaultMargin) -> str | None:
+    """Say that a fault has no first failure although nothing succeeded at its end, as where episodes end in error."""
+    at_end = [probe for probe in fault.edge.probes if probe.value == fault.end]
+    if fault.first_fail is not None or not at_end or any(probe.rate for probe in at_end):
+        return None
+    return (
+        f"No first failure is shown for {name}, but no episode succeeded at {format_level(fault.end, fault.unit)}. "
+        "An episode that ends in error or cannot be scored shows neither a pass nor a failure."
+    )
 
 
 def describe_islands(name: str, islands: Sequence[Value], unit: str) -> str:

@@ -1,7 +1,7 @@
 """What the answer of a scan has in any release: its margins, as a table, in sentences and in a figure."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from situated.analysis.stats import terms
 from situated.commands.scan.chart import draw_margins
 from situated.commands.scan.fault_findings import FaultMargin
 from situated.commands.scan.findings import Margins
-from situated.commands.scan.margin_sentences import describe_expected, describe_failure, describe_reach
+from situated.commands.scan.margin_sentences import adds_to_stack, describe_expected, describe_failure, describe_reach
 from situated.commands.scan.margin_tables import Faults, Verdicts, tabulate_margins, tabulate_sources
 from situated.commands.scan.ways import Ways
 from situated.core.errors import FAILED, INCONCLUSIVE
@@ -62,10 +62,12 @@ class MarginsAnswer(StoredAnswer[MarginsT]):
     """How many episodes each seed has."""
     ways = Ways()
     _paths: Mapping[str, str]
+    _own_stack: Mapping[str, Mapping[str, Any]]
 
     def attach_evidence(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
         self.tasks = evidence.tasks
         self.ways = Ways.of(evidence)
+        self._own_stack = evidence.reference["stack"]
         paths = (evidence.folder / name for name in _FILE_LABELS)
         self._paths = {path.name: format_path(path) for path in paths if path.is_file()}
         return super().attach_evidence(evidence, sides)
@@ -176,4 +178,7 @@ class MarginsAnswer(StoredAnswer[MarginsT]):
 
     def tabulate_margins(self) -> list[Element]:
         """Lay out a row for each fault that has an effect."""
-        return tabulate_margins(self.rank_faults(), self._judge_faults())
+        tables = tabulate_margins(self.rank_faults(), self._judge_faults())
+        if further := [name for name, fault in self.rank_faults().items() if adds_to_stack(fault, self._own_stack)]:
+            tables.append(Note(f"The levels of {join_with_and(further)} come on top of what [stack] has already."))
+        return tables

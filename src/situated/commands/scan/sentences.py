@@ -6,7 +6,7 @@ from situated.analysis.scans.causes import Cause
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import Baseline, ScanFindings, Service
 from situated.commands.scan.margin_sentences import describe_range, format_share
-from situated.commands.scan.ways import Ways
+from situated.commands.scan.ways import OPEN_WAYS, Ways
 from situated.core.text import format_count
 from situated.reporting import elements
 from situated.reporting.elements import Element, Heading, Note, Paragraph, Spans, state_no_verdict
@@ -105,10 +105,9 @@ def state_fitness(findings: ScanFindings, service: Service, ways: Ways) -> Eleme
     description = list(_describe_service(findings, service))
     if service.ranges:
         counts = service.counts
-        assert counts.interval
         outcomes = [
             ways.count(counts.failed_by, counts.episodes),
-            f"The true rate of success is within {format_rate_interval(counts.interval)}.",
+            _state_interval(service, findings.success_at_least),
         ]
         if _is_decided_by_counts(findings, service):
             report.append(_join_sentences(*outcomes))
@@ -123,6 +122,18 @@ def state_fitness(findings: ScanFindings, service: Service, ways: Ways) -> Eleme
         words = f"With no fault added, {count_baseline(baseline)} succeeded, {undecided}."
         report.append(_join_sentences(words, baseline_failures))
     return report
+
+
+def _state_interval(service: Service, at_least: float) -> str:
+    counts = service.counts
+    assert counts.interval
+    low, high = counts.interval
+    words = f"The true rate of success is within {format_rate_interval(counts.interval)}"
+    if any(way in counts.failed_by for way in OPEN_WAYS):
+        words += ", however those that ended in error or could not be scored would have gone"
+    if service.verdict in ("pass", "fail") and low < at_least < high:
+        words += f". That still holds {format_share(at_least)}, since its test is more cautious than the verdict's"
+    return f"{words}."
 
 
 def _is_decided_by_counts(findings: ScanFindings, service: Service) -> bool:

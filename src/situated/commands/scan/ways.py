@@ -10,6 +10,8 @@ from situated.reporting.phrases import join_with_and
 from situated.scoring.metrics.tracking import TrackingMetric
 from situated.scoring.outcomes import read_rule
 
+OPEN_WAYS = ("error", "unscored")
+"""The ways of not succeeding that show nothing about the controller."""
 _WORDS = {
     TERMINATED: "terminated early",
     "assisted": "needed help",
