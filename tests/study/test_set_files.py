@@ -49,3 +49,8 @@ def test_the_file_is_an_input_that_no_overwrite_removes(path):
     study = tracker_study(horizon=10).with_changes({path: "out/service.toml"})
     with pytest.raises(situated.InputError, match="is read by this very command"):
         situated.run(study, "out", set={"seeds": 2}, overwrite=True)
+
+
+def test_a_scans_folder_is_refused_with_the_file_to_name():
+    with pytest.raises(situated.InputError, match=r"such as a scan's service\.toml"):
+        tracker_study().with_changes({"stack": "runs/scan"})

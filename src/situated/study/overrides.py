@@ -47,10 +47,12 @@ def apply_overrides_with_files(keys: Table, changes: Mapping[str, Any], folder: 
     for path, value in changes.items():
         section, _, arm = path.partition(".")
         is_whole_arm = section == "arms" and bool(arm) and "." not in arm
-        if not (files.is_stack_file(value) and (path == "stack" or is_whole_arm)):
+        if not (isinstance(value, str) and (path == "stack" or is_whole_arm)):
             keys = apply_overrides(keys, {path: value})
             continue
         with prefix_errors(f"--set {path}"):
+            if not files.is_stack_file(value):
+                raise InputError(f"{value} is no .toml file. Name one, such as a scan's service.toml, or give a table.")
             file = files.find_nearby_file(value, folder) or folder / value
             stack_files.append(file)
             if is_whole_arm:
