@@ -98,10 +98,10 @@ def test_a_round_of_unlike_arms_on_nested_seeds_is_one_chunk():
 
 def test_slow_episodes_in_several_tasks_are_shared_evenly_between_chunks():
     keys = NOISY | {"controller": lambda error: -0.5 * error, "tasks": {"near": {"start": 0.5}, "far": {"start": 2.0}}}
-    script = [[want("late", range(10, 15)), want("biased", range(10, 37)), want("weak", [12, 30, 31])]]
+    script = [[want("late", range(10, 15)), want("biased", range(10, 52)), want("weak", [12, 30, 31])]]
     (_, biased, _), *_ = grow(tracker_study(**keys), playing(script))
-    plain = run_plainly(keys, CHANGES, list(range(10, 37)))
-    assert [line["episodes"] for line in list_chunks("out")] == [35, 35]
+    plain = run_plainly(keys, CHANGES, list(range(10, 52)))
+    assert [line["episodes"] for line in list_chunks("out")] == [50, 50]
     assert_among(read_records("out"), plain)
     assert biased.traces.ravel().tolist() == plain.filter(arm="biased")["physical_digest"].to_list()
 
@@ -265,7 +265,7 @@ def test_workers_start_once_after_some_rounds_and_record_what_one_process_does(m
     # Each job seems to take four seconds, so no round is worth two workers by itself.
     monkeypatch.setattr(automatic, "time", SimpleNamespace(monotonic=count(step=4).__next__))
     monkeypatch.setattr(automatic, "_room_for_workers", lambda: 2)
-    script = [[want(arm, range(10, 74))] for arm in CHANGES]
+    script = [[want(arm, range(10, 110))] for arm in CHANGES]
     study = tracker_study(controller=act, stack=NOISY["stack"], horizon=2)
     grow(study, playing(script, ["late"]), "here")
     grow(study, playing(script, ["late"]), "there", workers=None)
