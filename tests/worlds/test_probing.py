@@ -1,5 +1,7 @@
 """What a trial of an environment finds: readings that no sensor gives, and how many environments fit in memory."""
 
+import gc
+import mmap
 import weakref
 
 import gymnasium
@@ -61,9 +63,13 @@ def test_few_heavy_environments_live_at_once():
 
     def heavy():
         alive.add(env := gymnasium.wrappers.TimeLimit(Clock(), 9))
-        env.meshes, env.close = np.ones(74 * 2**17), lambda: alive.discard(env) or delattr(env, "meshes")
+        # The allocator might hand out memory that earlier tests have left resident, and a new mapping cannot.
+        env.meshes = np.frombuffer(mmap.mmap(-1, 74 * 2**20))
+        env.meshes[:] = 1
+        env.close = lambda: alive.discard(env) or delattr(env, "meshes")
         counts.append(len(alive))
         return env
 
+    gc.collect()  # Memory that was freed during the trial would hide what an environment takes.
     assert clock(world=heavy, seeds=32).arms["autonomous"].item() == 32
     assert max(counts) == 2
