@@ -10,6 +10,7 @@ from situated.core.errors import format_list
 from situated.exports.export import Export, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.values import Gains, OneOrEach, read_numbers
+from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.robot.ground import Ground
 from situated.worlds.robot.hardware import add_floor
 from situated.worlds.robot.motors import torque_ranges
@@ -77,7 +78,7 @@ def fit_export(export: Export, robot: RobotModel) -> Fit:
 
 def _drop_unread_sensors(export: Export, robot: RobotModel) -> dict[str, Setting]:
     """Leave the model's own sensors out of the reading, if it has some and the policy reads none."""
-    names = {robot.model.sensor(number).name for number in range(robot.model.nsensor)} - {""}
+    names = {label_element(robot.model.sensor(number), "") for number in range(robot.model.nsensor)} - {""}
     keys = names | {f"sensor_{name}" for name in names}
     if not names or any(term.of == key or term.of.startswith(f"{key}.") for term in export.terms for key in keys):
         return {}
