@@ -129,6 +129,7 @@ def test_a_scan_judges_the_commands_behind_the_studys_stack_and_check_without_it
 def test_check_warns_of_a_metric_that_standing_still_meets():
     checked = situated.check(puck(controller={"gain": 0}, metrics={"miss": {"kind": "tracking", "floor": 2}}))
     assert any("Standing still would meet" in warning for warning in checked["warnings"])
+    assert "tracks its command" not in " ".join(str(checked).split())
 
 
 def mapped(study):

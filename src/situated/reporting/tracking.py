@@ -9,6 +9,8 @@ _WORDS_OF_EARLY_END = {"terminated": "fell", "diverged": "blew up"}
 
 def state_tracking(tracking: Tracking) -> str:
     """Give the verdict, as what follows "The robot"."""
+    if tracking.tracks and tracking.lets_it_stand and tracking.metric:
+        return "meets the study's rule for tracking, but so would standing still"
     if tracking.commands == 1:
         return "tracks its command" if tracking.tracks else "DOES NOT TRACK its command"
     if not tracking.tracks:
